@@ -25,6 +25,10 @@ dependencies:
   - libduckdb=1.5.1
   - libsqlite=3
   - croaring=4.7
+  - lmdb=0.9
+  - xxhash=0.8
+  - libabseil # at the version that libprotobuf needs
+  - openssl=3
   - libutf8proc=2.11
   - zlib=1.3
   - cli11=2.7

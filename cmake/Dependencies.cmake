@@ -1,11 +1,12 @@
 # Everything comes from the environment that environment.yml describes.
 find_package(Threads REQUIRED)
-foreach(package fmt spdlog nlohmann_json simdjson yaml-cpp CLI11 roaring protobuf re2 GTest)
+foreach(package fmt spdlog nlohmann_json simdjson yaml-cpp CLI11 roaring protobuf absl re2 GTest)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 
 # These have no CMake package, or one that drags in every optional dependency.
-foreach(library arrow parquet rdkafka duckdb sqlite3 utf8proc z mimalloc curl aws-cpp-sdk-core aws-crt-cpp)
+foreach(library arrow parquet rdkafka duckdb sqlite3 utf8proc z mimalloc curl aws-cpp-sdk-core aws-crt-cpp
+                lmdb xxhash crypto)
   find_library(${library}_location ${library} REQUIRED)
   add_library(lib::${library} SHARED IMPORTED)
   set_target_properties(lib::${library} PROPERTIES IMPORTED_LOCATION ${${library}_location})

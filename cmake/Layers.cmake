@@ -8,6 +8,7 @@ set(CALVE_ROWS
     "table decode kafka"
     "sql"
     "shape"
+    "upsert"
     "ingest maintain"
     "operations"
     "service"

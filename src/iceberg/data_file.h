@@ -41,7 +41,19 @@ struct DataFile {
   std::optional<int32_t> sort_order_id;
   std::optional<std::string> referenced_data_file;
   std::optional<std::string> key_metadata;
+  // From version 3: the id of a data file's first row, once a commit has given it one.
+  std::optional<int64_t> first_row_id;
+  // From version 3: where a deletion vector lies in its file.
+  std::optional<int64_t> content_offset;
+  std::optional<int64_t> content_bytes;
 
+  [[nodiscard]] bool is_deletion_vector() const {
+    return content == FileContent::position_deletes && format == "PUFFIN";
+  }
+  // What tells it from a table's other files. Deletion vectors may share a location.
+  [[nodiscard]] std::string identity() const {
+    return is_deletion_vector() ? location + '\0' + referenced_data_file.value_or("") : location;
+  }
   bool operator==(const DataFile&) const = default;
 };
 

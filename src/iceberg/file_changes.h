@@ -12,7 +12,7 @@ namespace calve::iceberg {
 // What a snapshot changes.
 struct FileChanges {
   std::vector<DataFile> added;    // Data and delete files.
-  std::vector<DataFile> removed;  // Only the location, content and spec matter.
+  std::vector<DataFile> removed;  // Only the identity, content and spec matter.
   // The rows stay the same, as in compaction: the operation is "replace".
   bool is_rewrite = false;
   // By location, for added files whose rows were in the table before. Later equality deletes then still

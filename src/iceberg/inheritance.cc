@@ -12,7 +12,7 @@ class Inheritance::Attempt {
         request_(request),
         policy_(request.changes.merge_policy.value_or(MergePolicy::of(request.base))) {
     for (const DataFile& file : request.changes.removed) {
-      to_remove_.insert(file.location);
+      to_remove_.insert(file.identity());
       kinds_.emplace(file.spec_id, manifest_content(file.content));
     }
   }
@@ -23,9 +23,9 @@ class Inheritance::Attempt {
     CALVE_TRY(merge());
     CALVE_TRY(remove());
 
-    for (const DataFile& file : removed_) to_remove_.erase(file.location);
+    for (const DataFile& file : removed_) to_remove_.erase(file.identity());
     if (!to_remove_.empty()) {
-      return fail(ErrorKind::not_found, "{} is no longer in the table", *to_remove_.begin());
+      return fail(ErrorKind::not_found, "{} is no longer in the table", to_remove_.begin()->c_str());
     }
     Heritage heritage{.removed = std::move(removed_)};
     for (Slot& slot : slots_) {
@@ -85,7 +85,7 @@ class Inheritance::Attempt {
   void reuse_rewrites() {
     if (memory_.rewrites_.empty()) return;
     std::unordered_map<std::string, size_t> slot_of;
-    for (size_t slot = 0; slot < slots_.size(); ++slot) slot_of[slots_[slot].manifest->location] = slot;
+    for (size_t slot = 0; slot < slots_.size(); ++slot) slot_of[slots_[slot].manifest->identity()] = slot;
     for (Rewrite& rewrite : std::exchange(memory_.rewrites_, {})) {
       std::vector<size_t> slots;
       for (const std::string& input : rewrite.inputs) {
@@ -130,7 +130,7 @@ class Inheritance::Attempt {
     }
     bool lists_one = false;
     CALVE_TRY(read(manifest, [&](const ManifestEntry& entry) -> Result<> {
-      lists_one |= entry.is_live() && to_remove_.contains(entry.file.location);
+      lists_one |= entry.is_live() && to_remove_.contains(entry.file.identity());
       return {};
     }));
     if (!lists_one) memory_.unaffected_.insert(manifest.location);
@@ -145,11 +145,11 @@ class Inheritance::Attempt {
     Rewrite made;
     std::vector<size_t> slots;
     for (const size_t position : positions) {
-      made.inputs.push_back(candidates.manifests[position].location);
+      made.inputs.push_back(candidates.manifests[position].identity());
       slots.push_back(candidates.slots[position]);
       CALVE_TRY(read(candidates.manifests[position], [&](ManifestEntry& entry) -> Result<> {
         if (!entry.is_live()) return {};
-        if (!to_remove_.contains(entry.file.location)) return writer.keep(entry);
+        if (!to_remove_.contains(entry.file.identity())) return writer.keep(entry);
         CALVE_TRY(writer.remove(entry));
         made.removed.push_back(std::move(entry.file));
         made.removed.back().metrics = std::vector<ColumnMetrics>();
@@ -164,7 +164,7 @@ class Inheritance::Attempt {
   Inheritance& memory_;
   const Request& request_;
   MergePolicy policy_;
-  std::set<std::string_view> to_remove_;
+  std::set<std::string> to_remove_;
   std::set<std::pair<int32_t, ManifestContent>> kinds_;
   std::vector<Slot> slots_;
   std::vector<DataFile> removed_;

@@ -12,7 +12,7 @@
 #include "iceberg/table_metadata.h"
 #include "storage/object_store.h"
 
-// Manifest lists and manifests. Versions 1 and 2 are read, by field id; version 2 is written.
+// Manifest lists and manifests. Versions 1 to 3 are read, by field id; 2 and 3 are written.
 // A damaged file is `corrupt`, and a missing one is `not_found`.
 namespace calve::iceberg {
 
@@ -55,6 +55,13 @@ struct ManifestFile {
   std::vector<PartitionSummary> partitions;
   std::optional<std::string> key_metadata;
   bool has_partition_summaries = true;
+  // From version 3: where the ids begin for those of its files that have none of their own.
+  std::optional<int64_t> first_row_id;
+
+  // Its entries read the same for as long as this is the same.
+  [[nodiscard]] std::string identity() const {
+    return fmt::format("{} {}", location, first_row_id.value_or(-1));
+  }
 
   [[nodiscard]] bool may_have_live_files() const { return added_files != 0 || existing_files != 0; }
   [[nodiscard]] bool has_counts() const {
@@ -79,7 +86,8 @@ struct ManifestEntry {
 };
 
 Result<std::vector<ManifestFile>> read_manifest_list(storage::ObjectStore& store, const Snapshot& snapshot);
-// To `snapshot.manifest_list`, durably. Every manifest must have its counts.
+// To `snapshot.manifest_list`, durably. Every manifest must have its counts. It is of version 3 if
+// the snapshot has a first row id.
 Result<> write_manifest_list(storage::ObjectStore& store, const Snapshot& snapshot,
                              std::span<const ManifestFile> manifests);
 

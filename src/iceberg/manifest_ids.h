@@ -26,7 +26,10 @@ constexpr int32_t content = 134;
 constexpr int32_t equality_ids = 135;
 constexpr int32_t equality_id = 136;
 constexpr int32_t sort_order_id = 140;
+constexpr int32_t first_row_id = 142;
 constexpr int32_t referenced_data_file = 143;
+constexpr int32_t content_offset = 144;
+constexpr int32_t content_size_in_bytes = 145;
 
 // A map from column id to one metric.
 struct MetricMap {
@@ -63,6 +66,7 @@ constexpr int32_t min_sequence_number = 516;
 constexpr int32_t content = 517;
 constexpr int32_t contains_nan = 518;
 constexpr int32_t key_metadata = 519;
+constexpr int32_t first_row_id = 520;
 }  // namespace list_id
 
 }  // namespace calve::iceberg

@@ -43,6 +43,7 @@ ManifestFile read_record(avro::Decoder& in, const avro::Type& record, SnapshotId
       case list_id::existing_rows_count: manifest.existing_rows = read_int64(in, type); break;
       case list_id::deleted_rows_count: manifest.deleted_rows = read_int64(in, type); break;
       case list_id::key_metadata: manifest.key_metadata = read_text(in, type); break;
+      case list_id::first_row_id: manifest.first_row_id = read_int64(in, type); break;
       case list_id::partitions:
         manifest.has_partition_summaries = true;
         read_elements(in, type, [&](const avro::Type& element) {
@@ -95,13 +96,15 @@ Result<ManifestFile> describe_inline(storage::ObjectStore& store, const std::str
       .has_partition_summaries = false};
 }
 
-const std::string& list_schema() {
-  static const std::string summary =
+std::string list_schema(bool has_row_ids) {
+  const std::string summary =
       record_type("r508", {required_field(list_id::contains_null, "contains_null", R"("boolean")"),
                            optional_field(list_id::contains_nan, "contains_nan", R"("boolean")"),
                            optional_field(list_id::lower_bound, "lower_bound", R"("bytes")"),
                            optional_field(list_id::upper_bound, "upper_bound", R"("bytes")")});
-  static const std::string schema = record_type(
+  std::string last_fields = optional_field(list_id::key_metadata, "key_metadata", R"("bytes")");
+  if (has_row_ids) last_fields += ',' + optional_field(list_id::first_row_id, "first_row_id", R"("long")");
+  return record_type(
       "manifest_file",
       {required_field(list_id::manifest_path, "manifest_path", R"("string")"),
        required_field(list_id::manifest_length, "manifest_length", R"("long")"),
@@ -117,8 +120,7 @@ const std::string& list_schema() {
        required_field(list_id::existing_rows_count, "existing_rows_count", R"("long")"),
        required_field(list_id::deleted_rows_count, "deleted_rows_count", R"("long")"),
        optional_field(list_id::partitions, "partitions", list_type(list_id::field_summary, summary)),
-       optional_field(list_id::key_metadata, "key_metadata", R"("bytes")")});
-  return schema;
+       last_fields});
 }
 
 void write_record(avro::Encoder& out, const ManifestFile& manifest) {
@@ -163,17 +165,20 @@ Result<std::vector<ManifestFile>> read_manifest_list(storage::ObjectStore& store
 
 Result<> write_manifest_list(storage::ObjectStore& store, const Snapshot& snapshot,
                              std::span<const ManifestFile> manifests) {
-  avro::ContainerWriter writer(
-      list_schema(),
-      {{"snapshot-id", std::to_string(snapshot.id.value)},
-       {"parent-snapshot-id", snapshot.parent_id ? std::to_string(snapshot.parent_id->value) : "null"},
-       {"sequence-number", std::to_string(snapshot.sequence_number)},
-       {"format-version", "2"}});
+  const bool has_row_ids = snapshot.first_row_id.has_value();
+  avro::Metadata header{
+      {"snapshot-id", std::to_string(snapshot.id.value)},
+      {"parent-snapshot-id", snapshot.parent_id ? std::to_string(snapshot.parent_id->value) : "null"},
+      {"sequence-number", std::to_string(snapshot.sequence_number)},
+      {"format-version", has_row_ids ? "3" : "2"}};
+  if (has_row_ids) header.emplace("first-row-id", std::to_string(*snapshot.first_row_id));
+  avro::ContainerWriter writer(list_schema(has_row_ids), std::move(header));
   for (const ManifestFile& manifest : manifests) {
     if (!manifest.has_counts() || manifest.sequence_number < 0 || manifest.min_sequence_number < 0) {
       return fail(ErrorKind::invalid, "manifest {} lacks its counts or sequence numbers", manifest.location);
     }
     write_record(writer.encoder(), manifest);
+    if (has_row_ids) write_optional(writer.encoder(), manifest.first_row_id);
     CALVE_TRY(writer.end_record());
   }
   return store.write(snapshot.manifest_list, CALVE_TRY(std::move(writer).finish()));

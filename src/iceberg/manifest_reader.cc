@@ -45,7 +45,7 @@ Value read_value(avro::Decoder& in, const avro::Type& written, const std::option
 class EntryReader {
  public:
   EntryReader(const TableMetadata& table, const PartitionSpec& spec, const ManifestFile& manifest)
-      : spec_(spec), manifest_(manifest) {
+      : spec_(spec), manifest_(manifest), next_row_id_(manifest.first_row_id) {
     for (const PartitionField& field : spec.fields) types_.push_back(table.partition_type(field));
   }
 
@@ -89,6 +89,12 @@ class EntryReader {
     }
     if (entry.is_live() && sequence_number < 0) in.reject("an entry has no sequence number");
     if (entry.file.location.empty()) in.reject("an entry has no path");
+    if (next_row_id_ && entry.is_live() && entry.file.content == FileContent::data &&
+        !entry.file.first_row_id) {
+      entry.file.first_row_id = next_row_id_;
+      if (__builtin_add_overflow(*next_row_id_, entry.file.record_count, &*next_row_id_))
+        in.reject("the row ids overflow");
+    }
     return entry;
   }
 
@@ -107,6 +113,9 @@ class EntryReader {
         case file_id::key_metadata: file.key_metadata = read_text(in, type); break;
         case file_id::sort_order_id: file.sort_order_id = read_int32(in, type); break;
         case file_id::referenced_data_file: file.referenced_data_file = read_text(in, type); break;
+        case file_id::first_row_id: file.first_row_id = read_int64(in, type); break;
+        case file_id::content_offset: file.content_offset = read_int64(in, type); break;
+        case file_id::content_size_in_bytes: file.content_bytes = read_int64(in, type); break;
         case file_id::split_offsets: read_list(in, type, file.split_offsets, read_int64); break;
         case file_id::equality_ids: read_list(in, type, file.equality_ids, read_int32); break;
         default: return read_metrics(in, id, type, file.metrics);
@@ -123,6 +132,10 @@ class EntryReader {
     if (file.content < FileContent::data || file.content > FileContent::equality_deletes ||
         manifest_content(file.content) != manifest_.content) {
       in.reject("a file's content is not that of its manifest");
+    }
+    if (file.is_deletion_vector() &&
+        !(file.referenced_data_file && file.content_offset >= 0 && file.content_bytes >= 0)) {
+      in.reject("a deletion vector does not say where it is, or what it is for");
     }
     if (file.size_bytes < 0) in.reject("a file's size is negative");
     return file;
@@ -184,6 +197,7 @@ class EntryReader {
 
   const PartitionSpec& spec_;
   const ManifestFile& manifest_;
+  std::optional<int64_t> next_row_id_;
   std::vector<std::optional<Type>> types_;
   // Where each column was last put in a file's metrics. The maps may come in any order, and keeping
   // this from one entry to the next saves allocating it again.

@@ -57,7 +57,15 @@ std::string metric_field(file_id::MetricMap ids, std::string_view name, std::str
                         fmt::format(R"({{"type":"array","items":{},"logicalType":"map"}})", pair));
 }
 
-std::string entry_schema(const PartitionSpec& spec, const std::vector<Type>& types) {
+std::string entry_schema(const PartitionSpec& spec, const std::vector<Type>& types, int32_t format_version) {
+  std::string last_fields =
+      optional_field(file_id::referenced_data_file, "referenced_data_file", R"("string")");
+  if (format_version >= 3) {
+    last_fields +=
+        fmt::format(",{},{},{}", optional_field(file_id::first_row_id, "first_row_id", R"("long")"),
+                    optional_field(file_id::content_offset, "content_offset", R"("long")"),
+                    optional_field(file_id::content_size_in_bytes, "content_size_in_bytes", R"("long")"));
+  }
   const std::string file = record_type(
       "r2",
       {required_field(file_id::content, "content", R"("int")"),
@@ -75,8 +83,7 @@ std::string entry_schema(const PartitionSpec& spec, const std::vector<Type>& typ
        optional_field(file_id::key_metadata, "key_metadata", R"("bytes")"),
        optional_field(file_id::split_offsets, "split_offsets", list_type(file_id::split_offset, R"("long")")),
        optional_field(file_id::equality_ids, "equality_ids", list_type(file_id::equality_id, R"("int")")),
-       optional_field(file_id::sort_order_id, "sort_order_id", R"("int")"),
-       optional_field(file_id::referenced_data_file, "referenced_data_file", R"("string")")});
+       optional_field(file_id::sort_order_id, "sort_order_id", R"("int")"), last_fields});
   return record_type("manifest_entry",
                      {required_field(entry_id::status, "status", R"("int")"),
                       optional_field(entry_id::snapshot_id, "snapshot_id", R"("long")"),
@@ -173,6 +180,7 @@ struct ManifestWriter::State {
   std::vector<ValueRange> ranges;
   avro::ContainerWriter container;
   ManifestFile manifest;
+  int32_t format_version;
 
   // `origin` is null for a new file.
   Result<> write(EntryStatus status, const DataFile& file, std::optional<int64_t> data_sequence_number,
@@ -190,6 +198,11 @@ struct ManifestWriter::State {
     write_optional(out, data_sequence_number);
     write_optional(out, origin == nullptr ? std::nullopt : origin->file_sequence_number);
     write_file(out, file, types);
+    if (format_version >= 3) {
+      write_optional(out, origin == nullptr ? std::nullopt : file.first_row_id);
+      write_optional(out, file.content_offset);
+      write_optional(out, file.content_bytes);
+    }
 
     manifest.count(status, file.record_count);
     for (size_t i = 0; i < ranges.size(); ++i) ranges[i].include(file.partition[i]);
@@ -229,12 +242,12 @@ Result<ManifestWriter> ManifestWriter::start(const TableMetadata& table, int32_t
                 printable(field.name), printable(to_string(field.transform)));
   }
   const std::vector<Type> types = table.partition_types(*spec);
-  avro::ContainerWriter container(entry_schema(*spec, types),
+  avro::ContainerWriter container(entry_schema(*spec, types, table.format_version),
                                   {{"schema", schema_text(table, table.schema())},
                                    {"schema-id", std::to_string(table.current_schema_id)},
                                    {"partition-spec", to_json(spec->fields)},
                                    {"partition-spec-id", std::to_string(spec_id)},
-                                   {"format-version", "2"},
+                                   {"format-version", std::to_string(table.format_version)},
                                    {"content", content == ManifestContent::data ? "data" : "deletes"}});
   ManifestFile manifest{.spec_id = spec_id,
                         .content = content,
@@ -243,7 +256,8 @@ Result<ManifestWriter> ManifestWriter::start(const TableMetadata& table, int32_t
                         .added_snapshot_id = snapshot_id};
   manifest.clear_counts();
   return ManifestWriter(std::make_unique<State>(types, std::vector<ValueRange>(types.size()),
-                                                std::move(container), std::move(manifest)));
+                                                std::move(container), std::move(manifest),
+                                                table.format_version));
 }
 
 ManifestWriter::ManifestWriter(std::unique_ptr<State> state) : state_(std::move(state)) {}

@@ -19,8 +19,6 @@ using json::Elements;
 using json::Json;
 
 constexpr size_t unzipped_bytes_max = 1_GiB;
-// Iceberg keeps the ids above this for itself.
-constexpr FieldId field_id_max{std::numeric_limits<int32_t>::max() - 200};
 
 // The file's top-level members as text. Reading one takes it out, so what is left at the end is
 // what Calve does not model.
@@ -118,6 +116,8 @@ Result<Snapshot> parse_snapshot(std::string_view text) {
   snapshot.sequence_number = CALVE_TRY(json::get_or<int64_t>(object, "sequence-number", 0));
   snapshot.timestamp = CALVE_TRY(timestamp_of(object));
   snapshot.schema_id = CALVE_TRY(json::get_optional<int32_t>(object, "schema-id"));
+  snapshot.first_row_id = CALVE_TRY(json::get_optional<int64_t>(object, "first-row-id"));
+  snapshot.added_rows = CALVE_TRY(json::get_optional<int64_t>(object, "added-rows"));
   if (const Json* summary = json::find(object, "summary")) {
     snapshot.summary = CALVE_TRY(parse_properties(*summary, "summary"));
   }
@@ -161,6 +161,24 @@ Result<> read_schemas(Members& members, const TableMetadata& earlier, TableMetad
     return fail(ErrorKind::corrupt, "'last-column-id' is out of range");
   }
   return {};
+}
+
+Result<> read_version_3(Members& members, TableMetadata& table) {
+  table.next_row_id = CALVE_TRY(members.take<int64_t>("next-row-id"));
+  if (table.next_row_id < 0 || table.next_row_id > std::numeric_limits<int64_t>::max() / 2) {
+    return fail(ErrorKind::corrupt, "'next-row-id' is out of range");
+  }
+  // Its older rows would read as null, and compaction would store that.
+  Result<> verdict;
+  for_each_field(table.schema().fields, [&](const Field& field, const std::string& name, const Field*) {
+    if (!field.other_members.contains(R"("initial-default":)") ||
+        field.other_members.contains(R"("initial-default":null)"))
+      return;
+    verdict = fail(ErrorKind::unsupported,
+                   "the column {} has a default for older rows, which this version of Calve cannot read",
+                   printable(name));
+  });
+  return verdict;
 }
 
 Result<> read_specs(Members& members, TableMetadata& table) {
@@ -280,9 +298,9 @@ Result<TableMetadata> parse_text(std::string_view text, const TableMetadata& ear
   Members members = CALVE_TRY(Members::split(text));
   TableMetadata table;
   table.format_version = CALVE_TRY(members.take<int32_t>("format-version"));
-  if (table.format_version != 1 && table.format_version != 2) {
-    return fail(table.format_version > 2 ? ErrorKind::unsupported : ErrorKind::corrupt,
-                "the table has Iceberg format version {}; this version of Calve reads 1 and 2, and writes 2",
+  if (table.format_version < 1 || table.format_version > 3) {
+    return fail(table.format_version > 3 ? ErrorKind::unsupported : ErrorKind::corrupt,
+                "the table has Iceberg format version {}; this version of Calve reads 1 to 3",
                 table.format_version);
   }
   table.uuid = CALVE_TRY(members.take("table-uuid", in_version_1<std::string>(table, "")));
@@ -291,6 +309,7 @@ Result<TableMetadata> parse_text(std::string_view text, const TableMetadata& ear
   table.last_updated = CALVE_TRY(to_instant(CALVE_TRY(members.take<int64_t>("last-updated-ms"))));
   table.properties = CALVE_TRY(parse_properties(CALVE_TRY(members.take_json("properties")), "properties"));
   CALVE_TRY(read_schemas(members, earlier, table));
+  if (table.is_version_3()) CALVE_TRY(read_version_3(members, table));
   CALVE_TRY(read_specs(members, table));
   CALVE_TRY(read_sort_orders(members, table));
   CALVE_TRY(read_snapshots(members, earlier, table));

@@ -62,6 +62,8 @@ std::string to_json(const Snapshot& snapshot) {
   append_properties(out, "summary", snapshot.summary);
   out += R"(,"manifest-list":)" + json::quote(snapshot.manifest_list);
   append_optional(out, "schema-id", snapshot.schema_id);
+  append_optional(out, "first-row-id", snapshot.first_row_id);
+  append_optional(out, "added-rows", snapshot.added_rows);
   return out + "}";
 }
 
@@ -71,16 +73,18 @@ std::string schema_text(const TableMetadata& metadata, const Schema& schema) {
 }
 
 std::string to_json(const TableMetadata& metadata) {
-  CALVE_CHECK(metadata.format_version == 2);
+  CALVE_CHECK(metadata.format_version >= 2);
   std::string out;
   out.reserve(expected_bytes(metadata));
   out += fmt::format(
-      R"({{"format-version":2,"table-uuid":{},"location":{},"last-sequence-number":{},"last-updated-ms":{},)"
+      R"({{"format-version":{},"table-uuid":{},"location":{},"last-sequence-number":{},"last-updated-ms":{},)"
       R"("last-column-id":{},"current-schema-id":{},"default-spec-id":{},"last-partition-id":{},)"
       R"("default-sort-order-id":{})",
-      json::quote(metadata.uuid), json::quote(metadata.location), metadata.last_sequence_number,
-      epoch_millis(metadata.last_updated), metadata.last_column_id, metadata.current_schema_id,
-      metadata.default_spec_id, metadata.last_partition_id, metadata.default_sort_order_id);
+      metadata.format_version, json::quote(metadata.uuid), json::quote(metadata.location),
+      metadata.last_sequence_number, epoch_millis(metadata.last_updated), metadata.last_column_id,
+      metadata.current_schema_id, metadata.default_spec_id, metadata.last_partition_id,
+      metadata.default_sort_order_id);
+  if (metadata.is_version_3()) out += fmt::format(R"(,"next-row-id":{})", metadata.next_row_id);
   append_list(out, "schemas", metadata.schemas,
               [&](const auto& schema) { out += schema_text(metadata, *schema); });
   const auto append_from = [&](const std::map<int32_t, std::string>& texts) {

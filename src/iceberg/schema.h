@@ -15,6 +15,9 @@ namespace calve::iceberg {
 
 using FieldId = StrongId<struct FieldIdTag, int32_t>;
 
+// The ids above this are for columns that are no part of a table's schema.
+constexpr FieldId field_id_max{2147483447};
+
 enum class TypeId {
   boolean,
   int32,

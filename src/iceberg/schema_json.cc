@@ -73,7 +73,15 @@ Result<Field> parse_part(const Json& object, const std::string& name) {
 
 Result<Type> parse_type(const Json& type) {
   if (type.is_string()) {
-    auto primitive = parse_primitive_type(type.get_ref<const std::string&>());
+    const auto& name = type.get_ref<const std::string&>();
+    const auto begins_it = [&](std::string_view start) { return name.starts_with(start); };
+    if (std::ranges::any_of(
+            std::array{"timestamp_ns", "timestamptz_ns", "variant", "unknown", "geometry", "geography"},
+            begins_it)) {
+      return fail(ErrorKind::unsupported, "a column has the type {}, which this version of Calve cannot read",
+                  json::quote(name));
+    }
+    auto primitive = parse_primitive_type(name);
     if (!primitive) primitive.error().kind = ErrorKind::corrupt;
     return primitive;
   }

@@ -14,6 +14,18 @@ using ManifestKind = std::pair<int32_t, ManifestContent>;
 
 ManifestKind kind_of(const DataFile& file) { return {file.spec_id, manifest_content(file.content)}; }
 
+// Gives ids to the rows of every data manifest that has none yet, which after an upgrade is all of them.
+void assign_row_ids(std::span<ManifestFile> manifests, int64_t first_row_id, Snapshot& snapshot) {
+  int64_t next = first_row_id;
+  for (ManifestFile& manifest : manifests) {
+    if (manifest.content != ManifestContent::data || manifest.first_row_id) continue;
+    manifest.first_row_id = next;
+    next += *manifest.added_rows + *manifest.existing_rows;
+  }
+  snapshot.first_row_id = first_row_id;
+  snapshot.added_rows = next - first_row_id;
+}
+
 // What cannot be removed now is an orphan, which does no harm.
 void remove_quietly(storage::ObjectStore& store, const std::string& location) {
   if (const auto removed = store.remove(location); !removed) log::debug("{}", removed.error().message);
@@ -64,6 +76,7 @@ Result<Snapshot> SnapshotBuilder::attempt(const TableMetadata& base, storage::Ob
     manifests.push_back(assign_sequence_number(added, snapshot.sequence_number));
   }
   std::ranges::move(inherited.manifests, std::back_inserter(manifests));
+  if (base.is_version_3()) assign_row_ids(manifests, base.next_row_id, snapshot);
   latest_list_ = snapshot.manifest_list;
   CALVE_TRY(write_manifest_list(store, snapshot, manifests));
 
@@ -74,9 +87,9 @@ Result<Snapshot> SnapshotBuilder::attempt(const TableMetadata& base, storage::Ob
 
 Result<> SnapshotBuilder::write_added_manifests(const TableMetadata& base, storage::ObjectStore& store) {
   std::map<ManifestKind, std::vector<const DataFile*>> groups;
-  std::set<std::string_view> locations;
+  std::set<std::string> identities;
   for (const DataFile& file : changes_.added) {
-    if (!locations.insert(file.location).second) {
+    if (!identities.insert(file.identity()).second) {
       return fail(ErrorKind::invalid, "{} is added twice", file.location);
     }
     groups[kind_of(file)].push_back(&file);

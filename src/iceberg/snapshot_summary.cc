@@ -18,6 +18,7 @@ struct Tally {
   Sum bytes = 0;
   Sum delete_files = 0;
   Sum position_delete_files = 0;
+  Sum deletion_vectors = 0;
   Sum position_deletes = 0;
   Sum equality_delete_files = 0;
   Sum equality_deletes = 0;
@@ -30,12 +31,13 @@ struct Measure {
   const char* total_key;  // Null if there is none.
 };
 
-constexpr std::array<Measure, 8> measures = {{
+constexpr std::array<Measure, 9> measures = {{
     {&Tally::data_files, "added-data-files", "deleted-data-files", "total-data-files"},
     {&Tally::records, "added-records", "deleted-records", "total-records"},
     {&Tally::bytes, "added-files-size", "removed-files-size", "total-files-size"},
     {&Tally::delete_files, "added-delete-files", "removed-delete-files", "total-delete-files"},
     {&Tally::position_delete_files, "added-position-delete-files", "removed-position-delete-files", nullptr},
+    {&Tally::deletion_vectors, "added-dvs", "removed-dvs", nullptr},
     {&Tally::position_deletes, "added-position-deletes", "removed-position-deletes",
      "total-position-deletes"},
     {&Tally::equality_delete_files, "added-equality-delete-files", "removed-equality-delete-files", nullptr},
@@ -46,19 +48,19 @@ constexpr std::array<Measure, 8> measures = {{
 Tally tally(std::span<const DataFile> files) {
   Tally sums;
   for (const DataFile& file : files) {
-    sums.bytes += file.size_bytes;
+    sums.bytes += file.content_bytes.value_or(file.size_bytes);
     if (file.content == FileContent::data) {
       ++sums.data_files;
       sums.records += file.record_count;
     } else if (file.content == FileContent::position_deletes) {
-      ++sums.position_delete_files;
+      ++(file.is_deletion_vector() ? sums.deletion_vectors : sums.position_delete_files);
       sums.position_deletes += file.record_count;
     } else {
       ++sums.equality_delete_files;
       sums.equality_deletes += file.record_count;
     }
   }
-  sums.delete_files = sums.position_delete_files + sums.equality_delete_files;
+  sums.delete_files = sums.position_delete_files + sums.deletion_vectors + sums.equality_delete_files;
   return sums;
 }
 

@@ -197,6 +197,13 @@ class Updater {
       return fail(ErrorKind::conflict, "the table changed meanwhile: snapshot {} has expired",
                   *snapshot.parent_id);
     }
+    if (table_.is_version_3()) {
+      if (snapshot.first_row_id < table_.next_row_id || snapshot.added_rows < 0) {
+        return fail(ErrorKind::conflict, "the table changed meanwhile: its next row id is {}",
+                    table_.next_row_id);
+      }
+      table_.next_row_id = *snapshot.first_row_id + *snapshot.added_rows;
+    }
     CALVE_TRY(check_text(snapshot.summary));
     snapshot.timestamp = from_epoch_millis(epoch_millis(snapshot.timestamp));
     snapshot.json = to_json(snapshot);
@@ -251,6 +258,11 @@ class Updater {
     return {};
   }
 
+  Result<> operator()(const UpgradeFormatVersion& update) {
+    table_.format_version = std::max(table_.format_version, update.version);
+    return {};
+  }
+
   Result<TableMetadata> finish(const Snapshot* old_head) && {
     if (changes_layout_) CALVE_TRY(check_layout(table_));
     // One entry for the whole change, since no reader ever saw the heads in between.
@@ -282,6 +294,29 @@ Result<TableMetadata> apply(const TableMetadata& base, const TableChange& change
   Updater updater(base, now);
   for (const Update& update : change.updates) CALVE_TRY(std::visit(updater, update));
   return std::move(updater).finish(base.current_snapshot());
+}
+
+Result<std::vector<Update>> plan_properties(const TableMetadata& base, Properties wanted) {
+  std::vector<Update> updates;
+  if (const auto entry = wanted.extract(std::string(format_version_property))) {
+    if (entry.mapped() != "2" && entry.mapped() != "3") {
+      return fail(ErrorKind::unsupported, "Calve makes tables of format-version 2 or 3, not '{}'",
+                  printable(entry.mapped()));
+    }
+    const int32_t version = std::stoi(entry.mapped());
+    if (version < base.format_version) {
+      return fail(ErrorKind::invalid,
+                  "the table has format version {0}, and Iceberg has no way back; set 'format_version: {0}'",
+                  base.format_version);
+    }
+    if (version > base.format_version) updates.emplace_back(UpgradeFormatVersion{version});
+  }
+  std::erase_if(wanted, [&](const auto& property) {
+    const auto found = base.properties.find(property.first);
+    return found != base.properties.end() && found->second == property.second;
+  });
+  if (!wanted.empty()) updates.emplace_back(SetProperties{std::move(wanted)});
+  return updates;
 }
 
 }  // namespace calve::iceberg

@@ -84,10 +84,13 @@ struct SetProperties {
 struct RemoveProperties {
   std::vector<std::string> keys;
 };
+struct UpgradeFormatVersion {
+  int32_t version;
+};
 using Update =
     std::variant<AddSchema, SetCurrentSchema, AddSpec, SetDefaultSpec, AddSortOrder, SetDefaultSortOrder,
                  RemoveSchemas, RemovePartitionSpecs, AddSnapshot, SetSnapshotRef, RemoveSnapshotRef,
-                 RemoveSnapshots, SetProperties, RemoveProperties>;
+                 RemoveSnapshots, SetProperties, RemoveProperties, UpgradeFormatVersion>;
 
 struct TableChange {
   std::vector<Requirement> requirements;
@@ -96,6 +99,9 @@ struct TableChange {
 
 // The metadata after a change. An unmet requirement or a stale sequence number is a `conflict`.
 Result<TableMetadata> apply(const TableMetadata& base, const TableChange& change, Instant now);
+
+// The updates that give a table those of these properties that it lacks, its format version included.
+Result<std::vector<Update>> plan_properties(const TableMetadata& base, Properties wanted);
 
 // The change that gives a table these fields and this partitioning, guarded against every concurrent
 // change of either. Fields without ids are new. With no `partitioning` the spec stays. There are no

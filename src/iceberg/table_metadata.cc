@@ -4,6 +4,7 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "iceberg/table_change.h"
 
@@ -143,7 +144,7 @@ std::string TableMetadata::data_folder() const {
 }
 
 Result<> TableMetadata::check_writable() const {
-  if (format_version == 2) return {};
+  if (format_version >= 2) return {};
   return fail(
       ErrorKind::unsupported,
       "the table has Iceberg format version {}, which Calve reads but does not write; upgrade it from "
@@ -153,19 +154,14 @@ Result<> TableMetadata::check_writable() const {
 
 Result<TableMetadata> new_table(std::string uuid, std::string location, std::vector<Field> fields,
                                 Properties properties, Instant now, FieldId first_field_id) {
-  // Engines take this for an instruction, and never store it.
-  if (const auto version = properties.extract("format-version");
-      !version.empty() && version.mapped() != "2") {
-    return fail(ErrorKind::unsupported, "Calve makes tables of format-version 2, not '{}'",
-                printable(version.mapped()));
-  }
   clear_ids(fields);
   assign_ids(fields, FieldId{first_field_id.value - 1});
   TableChange change;
   change.updates.emplace_back(AddSchema{{.fields = std::move(fields)}});
   change.updates.emplace_back(AddSpec{});
-  change.updates.emplace_back(SetProperties{std::move(properties)});
-  return iceberg::apply({.uuid = std::move(uuid), .location = std::move(location)}, change, now);
+  const TableMetadata empty{.uuid = std::move(uuid), .location = std::move(location)};
+  add_all(change.updates, CALVE_TRY(plan_properties(empty, std::move(properties))));
+  return iceberg::apply(empty, change, now);
 }
 
 }  // namespace calve::iceberg

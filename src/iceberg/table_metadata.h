@@ -27,6 +27,9 @@ struct Snapshot {
   std::string manifest_list;
   Properties summary;  // Includes "operation".
   std::optional<int32_t> schema_id;
+  // From version 3: the row ids that it gives out.
+  std::optional<int64_t> first_row_id{};
+  std::optional<int64_t> added_rows{};
   // Version 1 could list the manifests here, and have no manifest list.
   std::vector<std::string> inline_manifests{};
   // As it stands in the metadata file. Set once the snapshot is part of a table.
@@ -44,6 +47,8 @@ struct SnapshotRef {
 };
 
 constexpr std::string_view main_branch = "main";
+// Among the properties that a table is to have, this is an instruction, and is never stored.
+constexpr std::string_view format_version_property = "format-version";
 
 struct SnapshotLogEntry {
   Instant timestamp;
@@ -67,6 +72,7 @@ struct TableMetadata {
   std::string uuid;
   std::string location;
   int64_t last_sequence_number = 0;
+  int64_t next_row_id = 0;  // From version 3.
   Instant last_updated;
   FieldId last_column_id;
   std::vector<std::shared_ptr<const Schema>> schemas;
@@ -129,6 +135,8 @@ struct TableMetadata {
   // The folder for new data files, with no slash at its end.
   [[nodiscard]] std::string data_folder() const;
 
+  // Rows have ids, and deletion vectors take the place of position delete files.
+  [[nodiscard]] bool is_version_3() const { return format_version >= 3; }
   // Fails with `unsupported` unless Calve can commit to this table.
   [[nodiscard]] Result<> check_writable() const;
 };
