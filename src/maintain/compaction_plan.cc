@@ -13,6 +13,10 @@ constexpr int64_t fan_in_min = 16;
 constexpr int64_t fan_in_max = 64;
 // How many target files' worth of old data is sorted as one.
 constexpr int64_t layout_span = 8;
+// Of the rows that a busy partition stores. Fewer deleted ones than the count cost a scan less than opening a
+// file.
+constexpr double deleted_share_max = 0.25;
+constexpr double deleted_rows_ignored = 10'000;
 
 // Compaction gives its output the sequence number of the rows in it, which is older than the file.
 bool is_fresh(LiveFile entry) {
@@ -93,10 +97,10 @@ class PartitionPlanner {
 
   // Those that are worth rewriting even alone: for their deletes, or to be sorted.
   void find_due_files(const LiveFiles& files) {
-    std::unordered_set<LiveFile> deletes;
+    std::unordered_set<LiveFile> equality_deletes;
     std::vector<int64_t> delete_counts;
     double rows = 0;
-    double deleted_rows = 0;
+    double deleted_keys = 0;
     int64_t newest = 0;
     for (const LiveFile entry : files) {
       rows += static_cast<double>(entry->file.record_count);
@@ -106,18 +110,41 @@ class PartitionPlanner {
         if (rules_.is_requested && applied->data_sequence_number > rules_.quiet_through) continue;
         ++count;
         newest = std::max(newest, applied->data_sequence_number);
-        if (deletes.insert(applied).second) deleted_rows += static_cast<double>(applied->file.record_count);
+        if (table::is_by_equality(applied->file) && equality_deletes.insert(applied).second) {
+          deleted_keys += static_cast<double>(applied->file.record_count);
+        }
       }
     }
     is_quiet_ = newest <= rules_.quiet_through;
 
-    const bool is_riddled = deletes.size() >= 8 && deleted_rows * 10 >= rows;
+    const bool is_riddled = equality_deletes.size() >= 8 && deleted_keys * 10 >= rows;
     for (const auto& [entry, count] : std::views::zip(files, delete_counts)) {
       const bool awaits_sorting = is_unsorted(entry) && entry->data_sequence_number > rules_.sorted_after &&
                                   (is_quiet_ || !is_small(entry, rules_.target_bytes));
       if (awaits_sorting || rules_.to_try.contains(entry->file.location) ||
-          count >= (is_quiet_ || is_riddled ? 1 : fan_in_max))
+          count >= (is_quiet_ || is_riddled ? 1 : fan_in_max)) {
         due_.insert(entry);
+      }
+    }
+    if (!is_quiet_) find_hollow_files(files, rows);
+  }
+
+  // Under constant updates a file is cheaper to rewrite the longer it is left, so the hollowest go first, and
+  // only as many as keep scans fast.
+  void find_hollow_files(const LiveFiles& files, double rows) {
+    std::multimap<double, LiveFile, std::greater<>> by_deleted_share;
+    double deleted = 0;
+    for (const LiveFile entry : files) {
+      const auto count = static_cast<double>(inventory_.count_deleted_rows(entry));
+      if (count > 0) by_deleted_share.emplace(count / static_cast<double>(entry->file.record_count), entry);
+      deleted += count;
+    }
+    if (deleted < deleted_rows_ignored || deleted <= rows * deleted_share_max) return;
+    for (const auto& [share, entry] : by_deleted_share) {
+      if (deleted <= rows * deleted_share_max * 0.8) break;
+      due_.insert(entry);
+      deleted -= share * static_cast<double>(entry->file.record_count);
+      rows -= share * static_cast<double>(entry->file.record_count);
     }
   }
 

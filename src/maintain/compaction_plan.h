@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "maintain/inventory.h"
+#include "maintain/live_files.h"
 
 namespace calve::maintain {
 

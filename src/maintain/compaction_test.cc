@@ -60,7 +60,7 @@ TEST_F(Compaction, FillsFilesToTheTargetAndLeavesThemAlone) {
   EXPECT_EQ(load().metadata_location, settled);
 }
 
-TEST_F(Compaction, ADeleteThatCommitsFirstIsCarriedOverOrTheRewriteIsRedone) {
+TEST_F(Compaction, ADeleteThatCommitsFirstIsCarriedOver) {
   for (const FileContent kind : {FileContent::equality_deletes, FileContent::position_deletes}) {
     engine.commit({.removed = files()});
     append({1, 2, 3});
@@ -71,7 +71,7 @@ TEST_F(Compaction, ADeleteThatCommitsFirstIsCarriedOverOrTheRewriteIsRedone) {
       must(chore.labour({}));
       engine.commit({.added = deletes_of(4, kind)});
       append({7});
-      EXPECT_EQ(chore.finish().has_value(), kind == FileContent::equality_deletes);
+      must(chore.finish());
     }
     EXPECT_EQ(ids(), (Ids{1, 2, 3, 5, 6, 7}));
     maintain();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "maintain/inventory.h"
+#include "maintain/live_files.h"
 #include "maintain/policy.h"
 
 namespace calve::maintain {

@@ -27,10 +27,6 @@ Result<LayoutChange> plan_layout(const iceberg::TableMetadata& table, const Opti
   if (options.settings && stored_settings(table) != *options.settings) {
     properties.emplace(settings_property, to_json(*options.settings));
   }
-  std::erase_if(properties, [&](const auto& wanted) {
-    const auto found = table.properties.find(wanted.first);
-    return found != table.properties.end() && found->second == wanted.second;
-  });
 
   LayoutChange layout;
   const auto include = [&](iceberg::TableChange part, const std::string& subject) {
@@ -41,9 +37,13 @@ Result<LayoutChange> plan_layout(const iceberg::TableMetadata& table, const Opti
   };
   include(CALVE_TRY(plan_partitioning(table, options)), "the partitioning of new files");
   include(CALVE_TRY(table::plan_sorting(table, options.sort_by)), "the sort order");
-  if (!properties.empty()) {
-    include({{iceberg::AssertTableUuid{table.uuid}}, {iceberg::SetProperties{properties}}},
-            fmt::format("the table properties {}", fmt::join(properties | std::views::keys, ", ")));
+  for (iceberg::Update& update : CALVE_TRY(iceberg::plan_properties(table, std::move(properties)))) {
+    const auto* set = std::get_if<iceberg::SetProperties>(&update);
+    const std::string subject =
+        set == nullptr
+            ? "the format version"
+            : fmt::format("the table properties {}", fmt::join(set->updates | std::views::keys, ", "));
+    include({{iceberg::AssertTableUuid{table.uuid}}, {std::move(update)}}, subject);
   }
   return layout;
 }

@@ -2,6 +2,7 @@
 
 #include <arrow/api.h>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "maintain/sorter.h"
@@ -61,7 +62,9 @@ class FileOutput final : public Output {
     const size_t row_group_bytes =
         std::min({environment_.memory_bytes, 128_MiB, static_cast<size_t>(layout_.file_bytes) / 4});
     waiting_bytes_ = 0;
-    CALVE_TRY(file_->writer->append(std::exchange(waiting_, {}), row_group_bytes));
+    CALVE_TRY(file_->writer->append(
+        CALVE_TRY(table::show(layout_.witness, file_->description, std::exchange(waiting_, {}))),
+        row_group_bytes));
     return file_->writer->size_bytes() >= layout_.file_bytes ? finish_file() : Result<>();
   }
 
@@ -127,8 +130,10 @@ Result<std::unique_ptr<Output>> Output::make(const catalog::Table& table, Layout
 
   const size_t memory_bytes = environment.memory_bytes;
   environment.memory_bytes /= order.empty() ? 2 : 3;
+  std::vector<iceberg::Field> fields = metadata.schema().fields;
+  add_all(fields, layout.extra_fields);
   auto output = std::make_unique<FileOutput>(table, std::move(layout),
-                                             CALVE_TRY(table::WriteSettings::of(metadata, spec)),
+                                             CALVE_TRY(table::WriteSettings::of(metadata, spec, fields)),
                                              std::move(partitioner), environment, files);
   if (order.empty()) return output;
   Sorter sorter(CALVE_TRY(SortKeys::make(metadata.schema(), order)), memory_bytes, stop);

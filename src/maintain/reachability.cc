@@ -7,6 +7,7 @@
 #include "maintain/commit.h"
 #include "maintain/policy.h"
 #include "table/own_table.h"
+#include "table/tombstones.h"
 
 namespace calve::maintain {
 namespace {
@@ -50,7 +51,7 @@ std::vector<std::string> folders_of(const iceberg::TableMetadata& table) {
   std::string metadata_folder = table.metadata_file_location("");
   metadata_folder.pop_back();
   const std::set folders{table.location + "/data", table.location + "/metadata", table.data_folder(),
-                         metadata_folder};
+                         metadata_folder, table::tombstone_folder(table)};
   return {folders.begin(), folders.end()};
 }
 
@@ -108,6 +109,8 @@ Result<> Reachable::add_metadata() {
   const iceberg::TableMetadata& metadata = *table_.metadata;
   files_.push_back(table_.metadata_location);
   for (const iceberg::MetadataLogEntry& entry : metadata.metadata_log) files_.push_back(entry.location);
+  for (table::TombstoneFile& file : CALVE_TRY(table::read_tombstones(metadata)).files)
+    files_.push_back(std::move(file.location));
   for (const auto* files : {&metadata.statistics, &metadata.partition_statistics}) {
     for (const iceberg::StatisticsFile& file : *files) files_.push_back(file.location);
   }

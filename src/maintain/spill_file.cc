@@ -1,9 +1,6 @@
 #include "maintain/spill_file.h"
 
-#include <fcntl.h>
 #include <unistd.h>
-
-#include <filesystem>
 
 #include <arrow/api.h>
 #include <arrow/io/file.h>
@@ -11,6 +8,7 @@
 #include <arrow/ipc/writer.h>
 #include <arrow/util/compression.h>
 
+#include "base/scratch_file.h"
 #include "table/arrow_result.h"
 
 namespace calve::maintain {
@@ -33,13 +31,7 @@ struct SpillFile::State {
 };
 
 Result<SpillFile> SpillFile::create(const std::shared_ptr<arrow::Schema>& schema) {
-  std::error_code error;
-  std::string path = std::filesystem::temp_directory_path(error) / "calve-sort-XXXXXX";
-  const int descriptor = error ? -1 : mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor < 0) {
-    return fail(ErrorKind::unavailable, "{}: {}", context,
-                std::generic_category().message(error ? error.value() : errno));
-  }
+  const auto [path, descriptor] = CALVE_TRY(create_temporary_file());
   unlink(path.c_str());
 
   auto options = arrow::ipc::IpcWriteOptions::Defaults();

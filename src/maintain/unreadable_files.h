@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "maintain/inventory.h"
+#include "maintain/live_files.h"
 
 namespace calve::maintain {
 

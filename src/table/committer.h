@@ -93,6 +93,8 @@ class Committer {
   // rolled back is `needs_decision`.
   Result<Committed> run();
 
+  [[nodiscard]] iceberg::SnapshotId snapshot_id() const { return snapshot_.snapshot_id(); }
+
   // Gives up. True if no attempt has landed or ever can, so that the added files may be removed.
   bool abandon(storage::ObjectStore& store) { return snapshot_.discard_all(store); }
 
@@ -112,5 +114,15 @@ class Committer {
 // Loads a table that must still be the one with this UUID, or fails with `needs_decision`.
 Result<catalog::Table> load_same_table(catalog::Catalog& catalog, const catalog::TableName& name,
                                        const std::string& uuid);
+
+// `outcome` is of reading the files of `version`. If one was missing and the table has changed since, that is
+// only a lost race.
+template <typename T>
+Result<T> unless_overtaken(catalog::Catalog& catalog, const catalog::Table& version, Result<T> outcome) {
+  if (outcome || outcome.error().kind != ErrorKind::not_found) return outcome;
+  const catalog::Table now = CALVE_TRY(load_same_table(catalog, version.name, version.metadata->uuid));
+  if (now.metadata_location != version.metadata_location) outcome.error().kind = ErrorKind::conflict;
+  return outcome;
+}
 
 }  // namespace calve::table

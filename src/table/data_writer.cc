@@ -26,28 +26,31 @@ size_t memory_bytes_of(const iceberg::DataFile& file) {
 class DataWriter::Files {
  public:
   static Result<std::unique_ptr<Files>> make(catalog::Table table, int32_t spec_id, const Clock& clock,
-                                             Random& random) {
+                                             Random& random, Extras extras) {
     const iceberg::TableMetadata& metadata = *table.metadata;
     const iceberg::PartitionSpec* spec = metadata.find_spec(spec_id);
     if (spec == nullptr) return fail(ErrorKind::invalid, "{} has no partition spec {}", table.name, spec_id);
     auto partitioner = CALVE_TRY(Partitioner::make(metadata.schema(), *spec));
-    auto settings = CALVE_TRY(WriteSettings::of(metadata, *spec));
+    extras.fields.insert(extras.fields.begin(), metadata.schema().fields.begin(),
+                         metadata.schema().fields.end());
+    auto settings = CALVE_TRY(WriteSettings::of(metadata, *spec, extras.fields));
     return std::make_unique<Files>(std::move(table), spec_id, std::move(partitioner), std::move(settings),
-                                   clock, random);
+                                   std::move(extras.witness), clock, random);
   }
 
   Files(catalog::Table table, int32_t spec_id, Partitioner partitioner, WriteSettings settings,
-        const Clock& clock, Random& random)
+        Witness witness, const Clock& clock, Random& random)
       : table_(std::move(table)),
         spec_id_(spec_id),
         partitioner_(std::move(partitioner)),
         settings_(std::move(settings)),
+        witness_(std::move(witness)),
         clock_(clock),
         random_(random) {}
 
   Result<> write(std::span<const std::shared_ptr<arrow::RecordBatch>> batches) {
     for (const auto& batch : batches) {
-      if (!batch->schema()->Equals(*settings_.arrow_schema)) {
+      if (!(witness_ ? without_labels(*batch) : batch)->schema()->Equals(*settings_.arrow_schema)) {
         return fail(ErrorKind::invalid, "{}: the rows to write do not have the table's schema", table_.name);
       }
     }
@@ -60,7 +63,7 @@ class DataWriter::Files {
       if (entry == open_.end()) entry = CALVE_TRY(open(rows));
       OpenFile& file = entry->second;
       file.latest_write = writes_;
-      CALVE_TRY(file.writer->write_row_group(rows.batches()));
+      CALVE_TRY(file.writer->write_row_group(CALVE_TRY(show(witness_, file.description, rows.batches()))));
       if (file.writer->size_bytes() >= settings_.file_bytes_target) CALVE_TRY(finish(entry));
     }
     return {};
@@ -108,6 +111,7 @@ class DataWriter::Files {
   int32_t spec_id_;
   Partitioner partitioner_;
   WriteSettings settings_;
+  Witness witness_;
   const Clock& clock_;
   Random& random_;
   int64_t writes_ = 0;
@@ -116,8 +120,9 @@ class DataWriter::Files {
   size_t finished_bytes_ = 0;
 };
 
-DataWriter::DataWriter(catalog::Table table, int32_t spec_id, const Clock& clock, Random& random)
-    : files_(Files::make(std::move(table), spec_id, clock, random)) {}
+DataWriter::DataWriter(catalog::Table table, int32_t spec_id, const Clock& clock, Random& random,
+                       Extras extras)
+    : files_(Files::make(std::move(table), spec_id, clock, random, std::move(extras))) {}
 
 DataWriter::~DataWriter() = default;
 

@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "catalog/catalog.h"
 #include "iceberg/data_file.h"
+#include "table/witness.h"
 
 namespace calve::table {
 
@@ -19,11 +20,16 @@ class DataWriter {
   // Rows for more partitions than this close files early, which makes more and smaller files.
   static constexpr size_t open_files_max = 64;
 
-  DataWriter(catalog::Table table, int32_t spec_id, const Clock& clock, Random& random);
+  struct Extras {
+    std::vector<iceberg::Field> fields;  // Written after the table's own.
+    Witness witness;
+  };
+
+  DataWriter(catalog::Table table, int32_t spec_id, const Clock& clock, Random& random, Extras extras = {});
   ~DataWriter();
 
   // Writes the rows now, as one row group in each partition that they touch, and keeps none of them.
-  // The batches have the schema to_arrow(table.metadata->schema().fields).
+  // The batches have the schema to_arrow(table.metadata->schema().fields), and then any extras.
   Result<> write(std::span<const std::shared_ptr<arrow::RecordBatch>> batches);
 
   // Makes every file durable and describes it.

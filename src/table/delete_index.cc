@@ -9,13 +9,6 @@ namespace {
 
 using iceberg::DataFile;
 
-// The one data file that a position delete file is about, if it says so.
-std::optional<std::string> sole_target(const DataFile& deletes) {
-  if (deletes.referenced_data_file || deletes.metrics.empty()) return deletes.referenced_data_file;
-  const iceberg::ColumnMetrics& paths = deletes.metrics.front();
-  return paths.lower_bound == paths.upper_bound ? paths.lower_bound : std::nullopt;
-}
-
 bool may_name(const DataFile& deletes, const std::string& location) {
   if (deletes.metrics.empty()) return true;
   const iceberg::ColumnMetrics& paths = deletes.metrics.front();
@@ -24,6 +17,13 @@ bool may_name(const DataFile& deletes, const std::string& location) {
 }
 
 }  // namespace
+
+std::optional<std::string_view> sole_target(const DataFile& deletes) {
+  if (deletes.referenced_data_file) return deletes.referenced_data_file;
+  const auto paths = std::ranges::find(deletes.metrics, deleted_file_path_id, &iceberg::ColumnMetrics::id);
+  if (paths == deletes.metrics.end() || paths->lower_bound != paths->upper_bound) return std::nullopt;
+  return paths->lower_bound;
+}
 
 std::string partition_key(const DataFile& file) {
   std::string key;
@@ -40,7 +40,7 @@ void DeleteIndex::add(DataFile file, int64_t data_sequence_number, const iceberg
 
   if (shared->content == iceberg::FileContent::position_deletes) {
     const auto target = sole_target(*shared);
-    (target ? by_data_location_[*target] : by_partition_[partition_key(*shared)])
+    (target ? by_data_location_[std::string(*target)] : by_partition_[partition_key(*shared)])
         .emplace(data_sequence_number, shared);
     return;
   }
@@ -64,6 +64,11 @@ DeleteIndex::DeleteFiles DeleteIndex::find(const DataFile& data, int64_t data_se
   if (const auto at = by_partition_.find(partition_key(data)); at != by_partition_.end()) gather(at->second);
   if (const auto at = by_data_location_.find(data.location); at != by_data_location_.end()) {
     gather(at->second);
+  }
+  // A deletion vector has absorbed the position delete files before it.
+  if (std::ranges::any_of(found, &DataFile::is_deletion_vector)) {
+    std::erase_if(found,
+                  [](const auto& file) { return is_by_position(*file) && !file->is_deletion_vector(); });
   }
   return found;
 }

@@ -18,6 +18,16 @@ constexpr iceberg::FieldId deleted_position_id{2147483545};
 // The same for two files if they are in one partition of one spec.
 std::string partition_key(const iceberg::DataFile& file);
 
+inline bool is_by_position(const iceberg::DataFile& file) {
+  return file.content == iceberg::FileContent::position_deletes;
+}
+inline bool is_by_equality(const iceberg::DataFile& file) {
+  return file.content == iceberg::FileContent::equality_deletes;
+}
+
+// The one data file that position deletes are about, if their manifest says so.
+std::optional<std::string_view> sole_target(const iceberg::DataFile& deletes);
+
 // Finds the delete files that apply to a data file, by the specification's rules.
 class DeleteIndex {
  public:

@@ -106,6 +106,7 @@ class ColumnsReader final : public ParquetReader {
   Result<> start(const Fallbacks& fallbacks, const std::optional<Pruning>& pruning) {
     return guarded([&] -> Result<> {
       CALVE_TRY(read_footer());
+      if (pruning) wants_any_ = pruning->wants_any;
       const auto& stored = reader_->manifest().schema_fields;
       projection_ = CALVE_TRY(Projection::make(fields_, stored, fallbacks));
       const auto leaves = pruning && !pruning->filter.always_holds() ? index_leaves(stored, fallbacks)
@@ -132,6 +133,11 @@ class ColumnsReader final : public ParquetReader {
 
   Result<std::optional<FileSlice>> next() override {
     return guarded([&] -> Result<std::optional<FileSlice>> {
+      while (wants_any_ && !row_groups_.empty() &&
+             !wants_any_(row_groups_.front().position, row_groups_.front().end)) {
+        batches_.reset();
+        row_groups_.pop_front();
+      }
       if (row_groups_.empty()) return std::nullopt;
       RowGroup& row_group = row_groups_.front();
       const auto read = CALVE_TRY(read_from(row_group));
@@ -235,6 +241,7 @@ class ColumnsReader final : public ParquetReader {
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   std::shared_ptr<parquet::FileMetaData> footer_;
   Projection projection_;
+  std::function<bool(int64_t, int64_t)> wants_any_;
   double row_bytes_stored_ = 0;
   double row_bytes_seen_ = 0;
   std::deque<RowGroup> row_groups_;                    // Those still to read.

@@ -25,6 +25,8 @@ class ParquetReader {
   struct Pruning {
     const Predicate& filter;
     const iceberg::Schema& schema;  // Has the filter's columns.
+    // Whether any of the rows in [begin, end) is wanted. May be empty.
+    std::function<bool(int64_t begin, int64_t end)> wants_any{};
   };
 
   // With no fields to read, the file is not even opened. `file` and `bytes_read` must outlive the result.

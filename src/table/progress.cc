@@ -18,9 +18,7 @@ json partition_to_json(int32_t index, const PartitionProgress& partition) {
     if (value != usual) stored[key] = value;
   };
   put_unless("epoch", partition.position.epoch, -1);
-  put_unless("rows", partition.outcomes.rows, 0);
-  put_unless("dead-letters", partition.outcomes.dead_letters, 0);
-  put_unless("null-values", partition.outcomes.null_values, 0);
+  for (const auto& [name, count] : outcome_kinds) put_unless(name, partition.outcomes.*count, 0);
   return stored;
 }
 
@@ -41,10 +39,9 @@ Result<Progress> progress_from_json(const std::string& text) try {
     SourceProgress& source = progress.sources[name];
     source.identity = entry.at("identity").get<Identity>();
     for (const json& partition : entry.at("partitions")) {
-      const auto count = [&](const char* key) { return partition.value(key, int64_t{0}); };
-      source.partitions[partition.at("partition")] = {
-          {partition.at("next"), partition.value("epoch", -1)},
-          {count("rows"), count("dead-letters"), count("null-values")}};
+      PartitionProgress& read = source.partitions[partition.at("partition")];
+      read.position = {partition.at("next"), partition.value("epoch", -1)};
+      for (const auto& [key, count] : outcome_kinds) read.outcomes.*count = partition.value(key, int64_t{0});
     }
   }
   for (const json& file : stored.value("dead-letter-files", json::array())) {
@@ -70,10 +67,14 @@ const Snapshot* walk_back(const iceberg::TableMetadata& table, const Snapshot* s
 
 }  // namespace
 
+int64_t Outcomes::total() const {
+  int64_t sum = 0;
+  for (const auto& [name, count] : outcome_kinds) sum += this->*count;
+  return sum;
+}
+
 Outcomes& Outcomes::operator+=(const Outcomes& more) {
-  rows += more.rows;
-  dead_letters += more.dead_letters;
-  null_values += more.null_values;
+  for (const auto& [name, count] : outcome_kinds) this->*count += more.*count;
   return *this;
 }
 

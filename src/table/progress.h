@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -18,11 +19,26 @@ struct Outcomes {
   int64_t rows = 0;
   int64_t dead_letters = 0;
   int64_t null_values = 0;
+  int64_t deletes = 0;
+  int64_t superseded = 0;  // By a newer change that came first.
+  int64_t duplicates = 0;
+  int64_t discarded = 0;  // Dead letters that a user gave up.
 
-  [[nodiscard]] int64_t total() const { return rows + dead_letters + null_values; }
+  [[nodiscard]] int64_t total() const;
   Outcomes& operator+=(const Outcomes& more);
   bool operator==(const Outcomes&) const = default;
 };
+
+// Each, with the name that it is stored under.
+constexpr auto outcome_kinds = std::to_array<std::pair<const char*, int64_t Outcomes::*>>({
+    {"rows", &Outcomes::rows},
+    {"dead-letters", &Outcomes::dead_letters},
+    {"null-values", &Outcomes::null_values},
+    {"deletes", &Outcomes::deletes},
+    {"superseded", &Outcomes::superseded},
+    {"duplicates", &Outcomes::duplicates},
+    {"discarded", &Outcomes::discarded},
+});
 
 struct Position {
   int64_t next = 0;    // Everything before it is accounted for.

@@ -6,14 +6,14 @@
 #include <unordered_set>
 
 #include <arrow/api.h>
-#include <roaring/roaring64map.hh>
 
 #include "table/delete_index.h"
+#include "table/position_deletes.h"
 
 namespace calve::table {
 
 struct DeleteSet {
-  std::map<std::string, roaring::Roaring64Map, std::less<>> positions;  // By data file.
+  PositionsByFile positions;
   std::unordered_set<std::string> keys;
   size_t memory_bytes = 0;  // An estimate.
 };
@@ -22,7 +22,7 @@ namespace {
 
 using iceberg::Field;
 using iceberg::FieldId;
-using iceberg::TypeId;
+using iceberg::Positions;
 
 constexpr size_t key_entry_bytes = 72;
 
@@ -97,7 +97,7 @@ Result<> add_keys(const arrow::RecordBatch& batch, DeleteSet& set) {
 }
 
 // Notes the positions of the rows, which have only the key's columns, whose keys are in `deleted`.
-Result<> add_matches(ParquetReader& rows, const DeleteSet& deleted, roaring::Roaring64Map& positions) {
+Result<> add_matches(ParquetReader& rows, const DeleteSet& deleted, Positions& positions) {
   while (const auto slice = CALVE_TRY(rows.next())) {
     RowKeys keys = CALVE_TRY(RowKeys::of(*slice->batch, 0, slice->batch->num_columns()));
     for (int64_t row = 0; row < slice->batch->num_rows(); ++row) {
@@ -108,36 +108,15 @@ Result<> add_matches(ParquetReader& rows, const DeleteSet& deleted, roaring::Roa
   return {};
 }
 
-bool is_by_equality(const iceberg::DataFile& file) {
-  return file.content == iceberg::FileContent::equality_deletes;
-}
-
-Result<> add_positions(const arrow::RecordBatch& batch, DeleteSet& set) {
-  const auto& paths = static_cast<const arrow::StringArray&>(*batch.column(0));
-  const auto& positions = static_cast<const arrow::Int64Array&>(*batch.column(1));
-  auto target = set.positions.end();
-  for (int64_t row = 0; row < batch.num_rows(); ++row) {
-    if (paths.IsNull(row) || positions.IsNull(row) || positions.Value(row) < 0) {
-      return fail(ErrorKind::corrupt, "a position delete names no row");
-    }
-    if (target == set.positions.end() || target->first != paths.GetView(row)) {
-      target = set.positions.try_emplace(paths.GetString(row)).first;
-    }
-    target->second.add(static_cast<uint64_t>(positions.Value(row)));
-  }
-  return {};
-}
-
 }  // namespace
 
 Result<std::vector<int64_t>> RowDeletes::live_rows(const FileSlice& slice) const {
-  std::vector<int64_t> rows(slice.batch->num_rows());
-  std::ranges::iota(rows, 0);
-  for (const auto& set : by_position_) {
-    const roaring::Roaring64Map& deleted = set->positions.find(location_)->second;
-    std::erase_if(rows, [&](int64_t row) {
-      return deleted.contains(static_cast<uint64_t>(slice.first_position + row));
-    });
+  std::vector<int64_t> rows;
+  if (wanted_) {
+    rows = indexes_within(*wanted_, slice.first_position, slice.batch->num_rows());
+  } else {
+    rows.resize(slice.batch->num_rows());
+    std::ranges::iota(rows, 0);
   }
   const int first_key_column = slice.batch->num_columns() - static_cast<int>(key_fields_.size());
   for (const auto& [ids, group] : by_equality_) {
@@ -151,20 +130,19 @@ Result<std::vector<int64_t>> RowDeletes::live_rows(const FileSlice& slice) const
 }
 
 // Takes the keys a memoryful at a time, and reads the data file's key columns once for each.
-Result<std::shared_ptr<const DeleteSet>> DeleteLoader::find_positions(const FileTask& task,
-                                                                      const Fallbacks& fallbacks) {
+Result<Positions> DeleteLoader::find_positions(const FileTask& task, const Fallbacks& fallbacks) {
   std::map<std::vector<FieldId>, std::vector<const iceberg::DataFile*>> by_columns;
   for (const auto& file : task.deletes) {
     if (is_by_equality(*file)) by_columns[file->equality_ids].push_back(file.get());
   }
-  auto found = std::make_shared<DeleteSet>();
+  Positions found;
   for (const auto& files : by_columns | std::views::values) {
     DeleteSet held;
     const auto match = [&] -> Result<> {
       const auto rows = CALVE_TRY(ParquetReader::open(*table_.store, task.file,
                                                       CALVE_TRY(key_fields_of(*table_.metadata, *files[0])),
                                                       fallbacks, std::nullopt, bytes_read_));
-      return add_matches(*rows, std::exchange(held, {}), found->positions[task.file.location]);
+      return add_matches(*rows, std::exchange(held, {}), found);
     };
     for (const iceberg::DataFile* file : files) {
       const auto reader = CALVE_TRY(open(*file));
@@ -180,18 +158,18 @@ Result<std::shared_ptr<const DeleteSet>> DeleteLoader::find_positions(const File
 
 Result<RowDeletes> DeleteLoader::load(const FileTask& task, const Fallbacks& fallbacks) {
   RowDeletes deletes;
-  deletes.location_ = task.file.location;
+
   double key_bytes = 0;
   for (const auto& file : task.deletes) {
     if (is_by_equality(*file)) key_bytes += static_cast<double>(file->record_count) * (key_entry_bytes + 32);
   }
   const bool keys_fit = key_bytes <= static_cast<double>(bytes_max_);
-  if (!keys_fit) deletes.by_position_.push_back(CALVE_TRY(find_positions(task, fallbacks)));
+  Positions deleted = keys_fit ? Positions() : CALVE_TRY(find_positions(task, fallbacks));
   for (const auto& file : task.deletes) {
     if (!keys_fit && is_by_equality(*file)) continue;
     auto set = CALVE_TRY(load(*file));
-    if (file->content == iceberg::FileContent::position_deletes) {
-      if (set->positions.contains(task.file.location)) deletes.by_position_.push_back(std::move(set));
+    if (is_by_position(*file)) {
+      if (set->positions.contains(task.file.location)) deleted |= set->positions.at(task.file.location);
       continue;
     }
     const auto [entry, is_new] = deletes.by_equality_.try_emplace(file->equality_ids);
@@ -202,38 +180,40 @@ Result<RowDeletes> DeleteLoader::load(const FileTask& task, const Fallbacks& fal
     }
     entry->second.sets.push_back(std::move(set));
   }
+  deletes.wanted_ = task.only_rows;
+  if (!deleted.isEmpty()) {
+    deletes.wanted_ =
+        std::make_shared<Positions>((task.only_rows ? *task.only_rows : all_rows_of(task.file)) - deleted);
+  }
   return deletes;
 }
 
 Result<std::unique_ptr<ParquetReader>> DeleteLoader::open(const iceberg::DataFile& file) {
-  std::vector<Field> fields{
-      {.id = deleted_file_path_id, .name = "file_path", .type = {.id = TypeId::string}, .required = true},
-      {.id = deleted_position_id, .name = "pos", .type = {.id = TypeId::int64}, .required = true}};
-  if (is_by_equality(file)) {
-    fields = CALVE_TRY(key_fields_of(*table_.metadata, file));
-    // An absent column would read as null, and delete other rows than were meant.
-    for (Field& field : fields) field.required = true;
-  }
+  std::vector<Field> fields = CALVE_TRY(key_fields_of(*table_.metadata, file));
+  // An absent column would read as null, and delete other rows than were meant.
+  for (Field& field : fields) field.required = true;
   return ParquetReader::open(*table_.store, file, std::move(fields), {}, std::nullopt, bytes_read_);
 }
 
 Result<std::shared_ptr<const DeleteSet>> DeleteLoader::load(const iceberg::DataFile& file) {
   // Held while reading too: whoever waits most likely wants the same file.
   const std::scoped_lock lock(mutex_);
-  if (const auto cached = cache_.find(file.location); cached != cache_.end()) return cached->second;
+  if (const auto cached = cache_.find(file.identity()); cached != cache_.end()) return cached->second;
 
-  const auto reader = CALVE_TRY(open(file));
   auto set = std::make_shared<DeleteSet>();
-  while (const auto slice = CALVE_TRY(reader->next())) {
-    CALVE_TRY(in_context(file.location, is_by_equality(file) ? add_keys(*slice->batch, *set)
-                                                             : add_positions(*slice->batch, *set)));
+  if (is_by_position(file)) {
+    set->positions = CALVE_TRY(read_position_deletes(*table_.store, file, bytes_read_));
+  } else {
+    const auto reader = CALVE_TRY(open(file));
+    while (const auto slice = CALVE_TRY(reader->next()))
+      CALVE_TRY(in_context(file.location, add_keys(*slice->batch, *set)));
   }
   for (const auto& [path, positions] : set->positions) {
     set->memory_bytes += path.size() + positions.getSizeInBytes();
   }
 
-  cache_.emplace(file.location, set);
-  cache_order_.push_back(file.location);
+  cache_.emplace(file.identity(), set);
+  cache_order_.push_back(file.identity());
   cache_bytes_ += set->memory_bytes;
   for (; cache_bytes_ > bytes_max_ && cache_order_.size() > 1; cache_order_.pop_front()) {
     cache_bytes_ -= cache_.extract(cache_order_.front()).mapped()->memory_bytes;

@@ -21,6 +21,11 @@ class RowDeletes {
   // What equality deletes compare. They are read whether or not the scan asks for them.
   [[nodiscard]] const std::vector<iceberg::Field>& key_fields() const { return key_fields_; }
 
+  // Null if no row is ruled out by its position.
+  [[nodiscard]] const std::shared_ptr<const roaring::Roaring64Map>& wanted_positions() const {
+    return wanted_;
+  }
+
   // The indexes of the rows that are not deleted. The slice's last columns are the key fields.
   [[nodiscard]] Result<std::vector<int64_t>> live_rows(const FileSlice& slice) const;
 
@@ -33,8 +38,7 @@ class RowDeletes {
     std::vector<std::shared_ptr<const DeleteSet>> sets;
   };
 
-  std::string location_;
-  std::vector<std::shared_ptr<const DeleteSet>> by_position_;
+  std::shared_ptr<const roaring::Roaring64Map> wanted_;  // Null: any position.
   std::map<std::vector<iceberg::FieldId>, Group> by_equality_;
   std::vector<iceberg::Field> key_fields_;
 };
@@ -53,13 +57,13 @@ class DeleteLoader {
   Result<std::shared_ptr<const DeleteSet>> load(const iceberg::DataFile& file);
 
   Result<std::unique_ptr<ParquetReader>> open(const iceberg::DataFile& file);
-  Result<std::shared_ptr<const DeleteSet>> find_positions(const FileTask& task, const Fallbacks& fallbacks);
+  Result<roaring::Roaring64Map> find_positions(const FileTask& task, const Fallbacks& fallbacks);
 
   catalog::Table table_;
   size_t bytes_max_;
   std::atomic<int64_t>& bytes_read_;
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<const DeleteSet>> cache_;  // By location.
+  std::map<std::string, std::shared_ptr<const DeleteSet>> cache_;  // By identity.
   std::deque<std::string> cache_order_;
   size_t cache_bytes_ = 0;
 };

@@ -143,7 +143,7 @@ class Planner {
 }  // namespace
 
 Result<> check_readable(const DataFile& file) {
-  if (fold_case(file.format) != "parquet") {
+  if (fold_case(file.format) != "parquet" && !file.is_deletion_vector()) {
     return fail(
         ErrorKind::unsupported,
         "{} is in the format {}, and Calve reads only Parquet; rewrite it with the engine that wrote it",

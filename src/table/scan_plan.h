@@ -8,6 +8,10 @@
 #include "table/predicate.h"
 #include "table/version.h"
 
+namespace roaring {
+class Roaring64Map;
+}
+
 namespace calve::table {
 
 struct FileTask {
@@ -16,6 +20,8 @@ struct FileTask {
   int64_t data_sequence_number = 0;
   // The position and equality delete files that apply to it.
   std::vector<std::shared_ptr<const iceberg::DataFile>> deletes;
+  // If set, the rows at other positions are passed over.
+  std::shared_ptr<const roaring::Roaring64Map> only_rows{};
 };
 
 struct ScanPlan {
@@ -24,7 +30,7 @@ struct ScanPlan {
   int64_t manifests_skipped = 0;
 };
 
-// Fails with `unsupported` unless the file is plain Parquet.
+// Fails with `unsupported` unless the file is plain Parquet, or a deletion vector.
 Result<> check_readable(const iceberg::DataFile& file);
 
 // The data files that may hold a row that matches `filter`, judged from manifests alone. A filter that

@@ -3,6 +3,8 @@
 #include <arrow/api.h>
 
 #include "table/arrow_schema.h"
+#include "table/lineage.h"
+#include "table/position_deletes.h"
 
 namespace calve::table {
 namespace {
@@ -24,7 +26,7 @@ Result<std::optional<ScanBatch>> TaskRows::next() {
     auto batch = arrow::RecordBatch::Make(schema_, slice->batch->num_rows(), std::move(columns));
     if (std::ssize(rows) < batch->num_rows()) batch = CALVE_TRY(take_rows(*batch, rows));
     for (int64_t& row : rows) row += slice->first_position;
-    return ScanBatch{std::move(batch), std::move(rows)};
+    return ScanBatch{CALVE_TRY(inherit_lineage(std::move(batch), rows, *task_)), std::move(rows)};
   }
   return std::nullopt;
 }
@@ -51,9 +53,13 @@ Result<TaskRows> ScanReader::open(const FileTask& task) {
   RowDeletes deletes = CALVE_TRY(deletes_.load(task, fallbacks));
   std::vector<iceberg::Field> fields = fields_;
   std::ranges::copy(deletes.key_fields(), std::back_inserter(fields));
+  ParquetReader::Pruning pruning{filter_, *version_.schema};
+  if (const auto wanted = deletes.wanted_positions()) {
+    pruning.wants_any = [wanted](int64_t begin, int64_t end) { return has_any_within(*wanted, begin, end); };
+  }
   auto file = CALVE_TRY(ParquetReader::open(*version_.table.store, task.file, std::move(fields), fallbacks,
-                                            ParquetReader::Pruning{filter_, *version_.schema}, bytes_read_));
-  return TaskRows(std::move(file), std::move(deletes), schema_);
+                                            pruning, bytes_read_));
+  return TaskRows(task, std::move(file), std::move(deletes), schema_);
 }
 
 }  // namespace calve::table

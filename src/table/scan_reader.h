@@ -19,13 +19,15 @@ struct ScanBatch {
 // The rows of one task. Not thread-safe.
 class TaskRows {
  public:
-  TaskRows(std::unique_ptr<ParquetReader> file, RowDeletes deletes, std::shared_ptr<arrow::Schema> schema)
-      : file_(std::move(file)), deletes_(std::move(deletes)), schema_(std::move(schema)) {}
+  TaskRows(const FileTask& task, std::unique_ptr<ParquetReader> file, RowDeletes deletes,
+           std::shared_ptr<arrow::Schema> schema)
+      : task_(&task), file_(std::move(file)), deletes_(std::move(deletes)), schema_(std::move(schema)) {}
 
   // At least one row and, unless single rows are larger, some megabytes at most. Nothing at the end.
   Result<std::optional<ScanBatch>> next();
 
  private:
+  const FileTask* task_;
   std::unique_ptr<ParquetReader> file_;
   RowDeletes deletes_;
   std::shared_ptr<arrow::Schema> schema_;
@@ -34,9 +36,9 @@ class TaskRows {
 // Reads the tasks of a plan, in any order and on any threads. A damaged file is `corrupt`.
 class ScanReader {
  public:
-  // Batches have the schema to_arrow(fields). The fields are the version's, in any order; a struct may
-  // leave out some of its own, and only the leaves that remain are read. With no fields at all, rows
-  // are only counted. `filter` is the plan's. It skips row groups and not rows, so the caller still
+  // Batches have the schema to_arrow(fields). The fields are the version's or lineage_fields(), in any order;
+  // a struct may leave out some of its own, and only the leaves that remain are read. With no fields at all,
+  // rows are only counted. `filter` is the plan's. It skips row groups and not rows, so the caller still
   // tests each row.
   ScanReader(Version version, std::vector<iceberg::Field> fields, Predicate filter = {},
              size_t delete_bytes_max = 64 << 20);

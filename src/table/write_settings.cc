@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "table/arrow_schema.h"
+#include "table/delete_index.h"
 
 namespace calve::table {
 namespace {
@@ -72,6 +73,12 @@ Result<std::vector<MetricsMode>> metrics_modes(const Properties& properties,
   for (const size_t index : order) {
     const LeafColumn& leaf = leaves[index];
     MetricsMode& mode = modes[index];
+    if (leaf.id > iceberg::field_id_max) {
+      // Readers tell by whole paths which data files a delete file is for.
+      const bool is_of_deletes = leaf.id == deleted_file_path_id || leaf.id == deleted_position_id;
+      mode = {is_of_deletes ? Level::bounds : Level::none, std::numeric_limits<size_t>::max()};
+      continue;
+    }
     const bool is_essential =
         leaf.full_name.starts_with('_') ||
         std::ranges::contains(spec.fields, leaf.id, &iceberg::PartitionField::source_id);
@@ -122,12 +129,12 @@ Result<std::optional<int>> compression_level_of(const Properties& properties, Co
 }  // namespace
 
 Result<WriteSettings> WriteSettings::of(const iceberg::TableMetadata& table,
-                                        const iceberg::PartitionSpec& spec) {
+                                        const iceberg::PartitionSpec& spec,
+                                        const std::vector<iceberg::Field>& fields) {
   const Properties& properties = table.properties;
   WriteSettings settings;
-  settings.arrow_schema = to_arrow(table.schema().fields);
-  settings.parquet_schema =
-      CALVE_TRY(to_parquet(table.schema().fields, CALVE_TRY(read_parquet_names(table))));
+  settings.arrow_schema = to_arrow(fields);
+  settings.parquet_schema = CALVE_TRY(to_parquet(fields, CALVE_TRY(read_parquet_names(table))));
   settings.metrics_modes = CALVE_TRY(table::metrics_modes(properties, spec, settings.parquet_schema.leaves));
   settings.codec = CALVE_TRY(codec_of(properties));
   settings.compression_level = CALVE_TRY(compression_level_of(properties, settings.codec));

@@ -25,7 +25,12 @@ struct MetricsMode {
 // What a table's properties and schema say about its new files.
 struct WriteSettings {
   // A property with a value that makes no sense is `invalid`.
-  static Result<WriteSettings> of(const iceberg::TableMetadata& table, const iceberg::PartitionSpec& spec);
+  static Result<WriteSettings> of(const iceberg::TableMetadata& table, const iceberg::PartitionSpec& spec) {
+    return of(table, spec, table.schema().fields);
+  }
+  // For files with other columns than the table's.
+  static Result<WriteSettings> of(const iceberg::TableMetadata& table, const iceberg::PartitionSpec& spec,
+                                  const std::vector<iceberg::Field>& fields);
 
   std::shared_ptr<arrow::Schema> arrow_schema;
   ParquetSchema parquet_schema;

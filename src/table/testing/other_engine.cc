@@ -6,6 +6,7 @@
 #include "iceberg/snapshot_builder.h"
 #include "table/data_writer.h"
 #include "table/delete_index.h"
+#include "table/inventory.h"
 #include "table/scan_reader.h"
 #include "table/testing/rows.h"
 
@@ -112,6 +113,33 @@ std::vector<DataFile> OtherEngine::equality_deletes(const std::string& column, c
     file.equality_ids = {key.id};
   }
   return files;
+}
+
+void OtherEngine::delete_rows(const Condition& condition) {
+  const catalog::Table table = load();
+  if (!table.metadata->is_version_3()) {
+    commit({.added = position_deletes(condition)});
+    return;
+  }
+  PositionsByFile doomed;
+  for_each_batch(table, [&](const DataFile& file, const ScanBatch& read) {
+    for (const auto& [row, position] : std::views::zip(to_json(*read.batch), read.positions)) {
+      if (condition(row)) doomed[file.location].add(static_cast<uint64_t>(position));
+    }
+  });
+  Inventory inventory;
+  must(inventory.refresh(table));
+  iceberg::FileChanges changes;
+  std::vector<Deletion> deletions;
+  for (const auto& [location, rows] : doomed) {
+    const LiveFile entry = inventory.find(location);
+    deletions.push_back({&entry->file, rows | must(inventory.deleted_rows(entry))});
+    for (const LiveFile earlier : inventory.deletes_of(entry)) {
+      if (earlier->file.is_deletion_vector()) changes.removed.push_back(earlier->file);
+    }
+  }
+  changes.added = must(table::write_deletes(table, deletions, clock_.now(), random_));
+  commit(std::move(changes));
 }
 
 void OtherEngine::partition_by(const std::vector<std::string>& terms) {

@@ -26,6 +26,9 @@ class OtherEngine {
   // One file for each partition.
   std::vector<iceberg::DataFile> equality_deletes(const std::string& column, const nlohmann::json& value);
 
+  // By position, in the way of the table's format version.
+  void delete_rows(const Condition& condition);
+
   void tag(const std::string& name, iceberg::SnapshotId id) {
     change({.updates = {iceberg::SetSnapshotRef{name, {id, false}}}});
   }

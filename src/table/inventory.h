@@ -7,13 +7,13 @@
 #include "catalog/catalog.h"
 #include "iceberg/manifest.h"
 #include "table/delete_index.h"
+#include "table/position_deletes.h"
 
-namespace calve::maintain {
+namespace calve::table {
 
 // Stays valid until the inventory's next refresh().
 using LiveFile = const iceberg::ManifestEntry*;
 using LiveFiles = std::vector<LiveFile>;
-using Locations = std::set<std::string, std::less<>>;
 
 // The live files of main. Manifests never change, so following a table costs only what is new in it.
 // Not thread-safe.
@@ -27,8 +27,20 @@ class Inventory {
   [[nodiscard]] const std::vector<iceberg::ManifestFile>& manifests() const { return view_.manifests; }
   [[nodiscard]] const LiveFiles& data_files() const { return view_.data_files; }  // Oldest data first.
   [[nodiscard]] const LiveFiles& delete_files() const { return view_.delete_files; }
-  // Those that may apply to a data file.
+  // Null if there is no such data file.
+  [[nodiscard]] LiveFile find(std::string_view location) const;
+  [[nodiscard]] std::optional<iceberg::SnapshotId> snapshot_id() const { return view_.snapshot_id; }
+
+  // Those that may apply to a data file. It reads position deletes that do not say which files they are for.
   [[nodiscard]] LiveFiles deletes_of(LiveFile data) const;
+  // What a position delete file or a deletion vector says. It is kept for as long as the file is live.
+  [[nodiscard]] Result<std::shared_ptr<const PositionsByFile>> content_of(
+      const iceberg::DataFile& deletes) const;
+  // Spares reading a file that is about to be committed.
+  void remember(const iceberg::DataFile& deletes, PositionsByFile content);
+  // The rows that are deleted by position, and about how many those are.
+  [[nodiscard]] Result<iceberg::Positions> deleted_rows(LiveFile data) const;
+  [[nodiscard]] int64_t count_deleted_rows(LiveFile data) const;
 
  private:
   struct View {
@@ -36,8 +48,9 @@ class Inventory {
     std::vector<iceberg::ManifestFile> manifests;
     LiveFiles data_files;
     LiveFiles delete_files;
-    table::DeleteIndex index;
-    std::unordered_map<std::string_view, LiveFile> deletes_by_location;
+    DeleteIndex index;
+    std::unordered_map<std::string_view, LiveFile> data_by_location;
+    std::unordered_map<std::string, LiveFile> deletes_by_identity;
   };
   using Entries = std::vector<iceberg::ManifestEntry>;
 
@@ -46,8 +59,11 @@ class Inventory {
   std::set<iceberg::FieldId> metered_;
   std::unordered_map<std::string, Entries> entries_;  // By manifest.
   View view_;
+  std::shared_ptr<storage::ObjectStore> store_;
+  // By identity. A failure stays only until the next refresh().
+  mutable std::unordered_map<std::string, Result<std::shared_ptr<const PositionsByFile>>> contents_;
 };
 
 int64_t total_bytes(std::span<const LiveFile> files);
 
-}  // namespace calve::maintain
+}  // namespace calve::table

@@ -1,0 +1,68 @@
+#include "table/tombstones.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/encoding.h"
+
+namespace calve::table {
+namespace {
+
+using nlohmann::json;
+
+constexpr int tombstones_version = 1;
+
+Result<std::string> bytes_of(const json& text) {
+  if (auto bytes = from_base64(text.get<std::string>())) return *std::move(bytes);
+  return fail(ErrorKind::corrupt, "the table property {} is damaged: {} is not Base64", tombstones_property,
+              text.dump());
+}
+
+}  // namespace
+
+std::string to_json(const Tombstones& tombstones) {
+  json stored{
+      {"version", tombstones_version}, {"ordered-by", tombstones.ordered_by}, {"files", json::array()}};
+  for (const TombstoneFile& file : tombstones.files) {
+    stored["files"].push_back({{"location", file.location},
+                               {"records", file.record_count},
+                               {"bytes", file.size_bytes},
+                               {"newest-us", epoch_micros(file.newest)},
+                               {"level", file.level},
+                               {"holds-rows", file.holds_rows}});
+  }
+  if (tombstones.forgotten_through)
+    stored["forgotten-through-us"] = epoch_micros(*tombstones.forgotten_through);
+  if (!tombstones.truncation.empty()) stored["truncation"] = to_base64(tombstones.truncation);
+  for (const auto& [log, key] : tombstones.void_deletes) {
+    stored["void-deletes"].push_back(
+        {{"topic", log.first}, {"partition", log.second}, {"key", to_base64(key)}});
+  }
+  return stored.dump();
+}
+
+Result<Tombstones> read_tombstones(const iceberg::TableMetadata& table) try {
+  const auto property = table.properties.find(tombstones_property);
+  if (property == table.properties.end()) return Tombstones{};
+  const json stored = json::parse(property->second);
+  if (stored.at("version") != tombstones_version) {
+    return fail(ErrorKind::unsupported, "{} was written by a newer Calve; upgrade", tombstones_property);
+  }
+  Tombstones tombstones{.ordered_by = stored.at("ordered-by")};
+  for (const json& file : stored.at("files")) {
+    tombstones.files.push_back({file.at("location"), file.at("records"), file.at("bytes"),
+                                from_epoch_micros(file.at("newest-us")), file.at("level"),
+                                file.at("holds-rows")});
+  }
+  if (stored.contains("forgotten-through-us"))
+    tombstones.forgotten_through = from_epoch_micros(stored["forgotten-through-us"]);
+  if (stored.contains("truncation")) tombstones.truncation = CALVE_TRY(bytes_of(stored["truncation"]));
+  for (const json& entry : stored.value("void-deletes", json::array())) {
+    tombstones.void_deletes[{entry.at("topic"), entry.at("partition")}] =
+        CALVE_TRY(bytes_of(entry.at("key")));
+  }
+  return tombstones;
+} catch (const json::exception& error) {
+  return fail(ErrorKind::corrupt, "the table property {} is damaged: {}", tombstones_property, error.what());
+}
+
+}  // namespace calve::table

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "iceberg/table_metadata.h"
+
+// What a keyed table remembers of rows that are gone, so that no late change brings one back. docs/formats.md
+// describes the stored form.
+namespace calve::table {
+
+struct TombstoneFile {
+  std::string location;
+  int64_t record_count = 0;
+  int64_t size_bytes = 0;
+  Instant newest;           // When its last tombstone was made.
+  int32_t level = 0;        // How often its tombstones have been merged.
+  bool holds_rows = false;  // Those of keys that have changed, until the new key takes them over.
+
+  bool operator==(const TombstoneFile&) const = default;
+};
+
+struct Tombstones {
+  std::vector<TombstoneFile> files;  // Oldest first.
+  std::string ordered_by;            // What their order values are of.
+  // Those made up to this time may have been forgotten.
+  std::optional<Instant> forgotten_through;
+  std::string truncation;  // The order value of the latest; empty if there has been none.
+  // By topic and partition: the key of the last change, if that was a delete that came too late to count. The
+  // null value that follows it must not count either.
+  std::map<std::pair<std::string, int32_t>, std::string> void_deletes;
+
+  bool operator==(const Tombstones&) const = default;
+};
+
+constexpr std::string_view tombstones_property = "calve.tombstones";
+
+// Other engines leave a folder whose name begins with "_" alone when they remove orphans.
+inline std::string tombstone_folder(const iceberg::TableMetadata& table) {
+  return table.location + "/_tombstones";
+}
+
+std::string to_json(const Tombstones& tombstones);
+Result<Tombstones> read_tombstones(const iceberg::TableMetadata& table);
+
+}  // namespace calve::table
