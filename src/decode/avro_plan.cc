@@ -29,6 +29,7 @@ enum class Op {
   optional,  // A union whose branches all go to the same column.
   duration,
   big_decimal,
+  variable_decimal,
   json,
   unwanted,  // It has no column.
 };
@@ -62,6 +63,7 @@ Op op_for(const avro::Type& type, const Target& target) {
   if (target.as.is_json()) return Op::json;
   if (type.kind == Kind::fixed && source.as.is_nested()) return Op::duration;
   if (type.kind == Kind::bytes && type.logical_type == "big-decimal") return Op::big_decimal;
+  if (type.kind == Kind::record && !source.as.is_nested()) return Op::variable_decimal;
   return static_cast<Op>(type.kind);
 }
 
@@ -133,6 +135,7 @@ class AvroReader final : public RecordReader {
       case Op::fixed: return store_bytes(target, column, row, in_.read_fixed(step.type->size));
       case Op::duration: return read_duration(target, column, row);
       case Op::big_decimal: return read_big_decimal(target, column, row);
+      case Op::variable_decimal: return read_variable_decimal(step, column, row);
       case Op::json: return read_json(step, column, row);
       default: {
         const avro::Type& written = in_.resolve(*step.type);
@@ -226,10 +229,15 @@ class AvroReader final : public RecordReader {
     const std::string_view digits = inner.read_bytes();
     const int32_t scale = inner.read_int();
     if (!inner.ok() || !inner.rest().empty()) in_.reject("a big-decimal is not its digits and its scale");
-    const auto set = [&](const ValueType& as, Column& into, int64_t at, std::string_view bytes) {
-      return set_decimal(as, into, at, bytes, scale);
+    return rows_.store_decimal(target, column, row, digits, scale);
+  }
+
+  bool read_variable_decimal(const Step& step, Column& column, int64_t row) {
+    const auto is_there = [&](size_t index) {
+      return in_.resolve(*step.type->fields[index].type).kind != Kind::null;
     };
-    return rows_.store(target, column, row, set, digits) && rows_.spend_on(column.bytes_at(row));
+    const int32_t scale = is_there(0) ? in_.read_int() : 0;
+    return !is_there(1) || rows_.store_decimal(*step.target, column, row, in_.read_bytes(), scale);
   }
 
   bool read_json(const Step& step, Column& column, int64_t row) {

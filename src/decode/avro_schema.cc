@@ -3,6 +3,7 @@
 #include "avro/canonical.h"
 #include "avro/decoder.h"
 #include "decode/avro_default.h"
+#include "decode/avro_events.h"
 #include "decode/avro_plan.h"
 #include "decode/writer_schema.h"
 
@@ -179,6 +180,14 @@ class AvroSchema final : public WriterSchema {
   [[nodiscard]] std::unique_ptr<Plan> compile(size_t type, const Binding& binding,
                                               const Destination& /*destination*/) const override {
     return compile_avro(*types_[type], binding);
+  }
+
+  [[nodiscard]] std::unique_ptr<EventReader> read_events(size_t type) const override {
+    return read_avro_events(*types_[type]);
+  }
+  [[nodiscard]] std::unique_ptr<Plan> compile_for_events(size_t type, const Binding& binding,
+                                                         const Destination& /*destination*/) const override {
+    return compile_avro(*avro_row_type(*types_[type]), binding);
   }
 
   [[nodiscard]] std::optional<uint64_t> single_object_fingerprint() const override { return fingerprint_; }

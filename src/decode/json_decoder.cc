@@ -195,8 +195,9 @@ class Decoder final : public RecordReader {
 
   static bool enters(const Node& node, JsonKind kind) {
     return node.encoding == Encoding::json_text ||
-           (kind == JsonKind::array ? node.type == TypeId::list || node.encoding == Encoding::pairs
-                                    : node.type == TypeId::structure || node.type == TypeId::map);
+           (kind == JsonKind::array
+                ? node.type == TypeId::list || node.encoding == Encoding::pairs
+                : node.type == TypeId::structure || node.type == TypeId::map || node.takes_variable_decimal);
   }
 
   // A container is walked to its end even if it does not fit. A misfit leaves the column unchanged.
@@ -215,6 +216,7 @@ class Decoder final : public RecordReader {
       if (as_text) column.set_bytes(row, token.json);
       return as_text ? Fit::fits : Fit::misfit;
     }
+    if (node.takes_variable_decimal) return decode_variable_decimal(node, column, row, token);
     if (node.type == TypeId::structure) {
       if (!decode_struct({node, column, row})) return Fit::bad_record;
       reader_.close(token);
@@ -237,6 +239,24 @@ class Decoder final : public RecordReader {
     column.truncate(row);
     rows_.homeless.resize(homeless_before);
     return Fit::misfit;
+  }
+
+  Fit decode_variable_decimal(const Node& node, Column& column, int64_t row, JsonToken& whole) {
+    std::optional<int32_t> scale;
+    std::optional<std::string> digits;
+    int members = 0;
+    const bool valid = reader_.each_member([&](std::string_view key, std::string_view) {
+      JsonToken token;
+      if (Content content{}; !reader_.read(token) || !reader_.skip(token, content)) return false;
+      if (key == "scale") scale = parse_number<int32_t>(token.json);
+      if (key == "value" && token.kind == JsonKind::text) digits = from_base64(token.text);
+      ++members;
+      return true;
+    });
+    if (!valid) return Fit::bad_record;
+    reader_.close(whole);
+    return members == 2 && scale && digits && set_decimal(node, column, row, *digits, *scale) ? Fit::fits
+                                                                                              : Fit::misfit;
   }
 
   bool decode_element(const Node& node, Column& column, int64_t row, bool& fits) {

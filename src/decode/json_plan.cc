@@ -52,6 +52,11 @@ void JsonPlan::compile_children(Node& node, std::span<const iceberg::Field> fiel
         target != nullptr ? target->as
                           : ValueType::of(field.type, suits(noted, field.type.id) ? noted : Encoding::native);
     child.required = field.required;
+    const bool suits_decimal =
+        child.type == iceberg::TypeId::decimal || (child.type == iceberg::TypeId::string && !child.is_json());
+    child.takes_variable_decimal =
+        suits_decimal &&
+        (options_.has_change_events || (options_.has_keyed_changes && child.encoding == Encoding::unscaled));
     child.type_name = child.type == iceberg::TypeId::structure ? "struct" : to_string(field.type);
     compile_children(child, field.type.fields, notes, target);
   }

@@ -33,7 +33,8 @@ class JsonPlan final : public Plan {
 
   struct Node : ValueType {
     bool required = false;
-    int64_t cells = 1;  // Array slots that one value takes, elements of lists aside.
+    bool takes_variable_decimal = false;  // Debezium's {"scale": 3, "value": "MDk="}.
+    int64_t cells = 1;                    // Array slots that one value takes, elements of lists aside.
     std::vector<Node> children;
     ColumnPath path;
     std::string type_name;

@@ -20,6 +20,10 @@ struct Options {
   SchemaMode mode = SchemaMode::inferred;
   // Those that a declared schema lacks, or a Protobuf record's own.
   bool drops_unknown_fields = false;
+  // Each record is a change to the row with its key, so a null value counts too.
+  bool has_keyed_changes = false;
+  // Each value is Debezium's envelope around a row.
+  bool has_change_events = false;
   size_t record_bytes_max = 8_MiB;
   size_t columns_max = 2000;  // Leaves.
 

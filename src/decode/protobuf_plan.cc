@@ -12,6 +12,7 @@ using iceberg::Int128;
 using protobuf::Field;
 using protobuf::Item;
 using protobuf::Kind;
+using protobuf::OrderedFields;
 using protobuf::WellKnown;
 using protobuf::Wire;
 
@@ -24,6 +25,7 @@ struct Step {
   const Target* target = nullptr;
   const Target* item_target = nullptr;  // That of the elements or the map's values, or else the same.
   std::vector<Step> children;           // For the fields of the item.
+  uint64_t tag = 0;
 };
 
 std::vector<Step> compile_members(std::span<const Field> fields, const Target& target);
@@ -31,6 +33,7 @@ std::vector<Step> compile_members(std::span<const Field> fields, const Target& t
 Step compile(const Field& field, size_t index, const Target& target) {
   const bool has_items = field.is_repeated && !target.children.empty();
   Step step{&field, index, &target, has_items ? &target.children.back() : &target};
+  step.tag = OrderedFields::tag_of(field.number, wire_type_of(field.kind));
   const Field& item = field.is_map() ? field.message->fields[1] : field;
   if (step.item_target->has_column() && step.item_target->as.type == iceberg::TypeId::structure) {
     step.children = compile_members(item.message->fields, *step.item_target);
@@ -50,6 +53,17 @@ std::vector<Step> compile_members(std::span<const Field> fields, const Target& t
     }
   }
   return steps;
+}
+
+// Whether the fields of the step's item can be read as they come, each straight into one column.
+bool needs_no_index(const Step& step) {
+  int32_t last_number = 0;
+  return std::ranges::all_of(step.children, [&](const Step& member) {
+    const Field& field = *member.field;
+    return field.number > std::exchange(last_number, field.number) && member.target->has_column() &&
+           !member.item_target->as.is_json() && !field.is_map() && field.kind != Kind::group &&
+           field.oneof < 64 && needs_no_index(member);
+  });
 }
 
 struct Moment {
@@ -96,9 +110,17 @@ class ProtobufReader final : public RecordReader {
       : roots_(roots),
         binding_(binding),
         rows_(rows),
-        wire_(rows.options().record_cells_max(), rows.options().drops_unknown_fields) {}
+        wire_(rows.options().record_cells_max(), rows.options().drops_unknown_fields),
+        expects_order_(!binding.is_wrapped && needs_no_index(roots[0])) {}
 
   bool read(std::string_view payload) override {
+    // Only the index can say what is wrong with a record. One that needs it seldom comes alone.
+    if (expects_order_) {
+      wire_.begin_record();
+      if (read_in_order(roots_[0], payload, rows_.root(), rows_.count()) && wire_.ok()) return true;
+      rows_.take_back(0);
+      expects_order_ = false;
+    }
     wire_.begin_record();
     const bool is_stored = binding_.is_wrapped ? read_wrapped(Item(payload))
                                                : read_message(roots_[0], *roots_[0].field, Item(payload),
@@ -114,6 +136,69 @@ class ProtobufReader final : public RecordReader {
   }
 
  private:
+  bool read_in_order(const Step& step, std::string_view bytes, Column& column, int64_t row) {
+    OrderedFields fields(bytes);
+    uint64_t oneofs_taken = 0;
+    column.set_struct(row);
+    for (const Step& member : step.children) {
+      const Field& field = *member.field;
+      Column& into = column.child(member.target->column);
+      if (Item item; field.is_repeated) {
+        if (!read_list_in_order(member, fields, into, row)) return false;
+      } else if (fields.take(member.tag, item) || !field.has_presence) {
+        const uint64_t oneof = field.oneof < 0 ? 0 : uint64_t{1} << field.oneof;
+        if ((oneofs_taken & oneof) != 0 || !read_item_in_order(member, item, into, row)) return false;
+        oneofs_taken |= oneof;
+      } else if (field.is_required) {
+        return false;
+      }
+    }
+    return fields.is_all_taken() && rows_.close_struct(*step.item_target, column, row);
+  }
+
+  [[gnu::always_inline]] bool read_list_in_order(const Step& step, OrderedFields& fields, Column& column,
+                                                 int64_t row) {
+    int64_t end = column.next_element();
+    const auto add = [&](Item element) {
+      return rows_.spend(step.item_target->cells) &&
+             read_item_in_order(step, element, column.child(0), end++);
+    };
+    Item item;
+    while (fields.take(step.tag, item)) {
+      if (!add(std::exchange(item, {}))) return false;
+    }
+    if (fields.take(OrderedFields::tag_of(step.field->number, protobuf::delimited), item)) {
+      for (std::string_view packed = item.bytes(); !packed.empty();) {
+        if (Item element; !take_plain(packed, step.tag % 8, element) || !add(element)) return false;
+      }
+    }
+    column.set_list(row, end);
+    return true;
+  }
+
+  [[gnu::always_inline]] bool read_item_in_order(const Step& step, Item item, Column& column, int64_t row) {
+    const Field& field = *step.field;
+    if (field.message == nullptr) [[likely]] {
+      return read_scalar(*step.item_target, field, item, column, row);
+    }
+    const Target& target = *step.item_target;
+    if (target.as.is_nested()) return read_in_order(step, item.bytes(), column, row);
+    return field.message->well_known == WellKnown::timestamp
+               ? read_timestamp_in_order(target, item, column, row)
+               : read_well_known(target, *field.message, item, column, row);
+  }
+
+  bool read_timestamp_in_order(const Target& target, Item item, Column& column, int64_t row) {
+    OrderedFields fields(item.bytes());
+    Item seconds;
+    Item nanos;
+    fields.take(OrderedFields::tag_of(1, protobuf::varint), seconds);
+    fields.take(OrderedFields::tag_of(2, protobuf::varint), nanos);
+    return fields.is_all_taken() &&
+           rows_.store(target, column, row, set_moment,
+                       Moment{seconds.integer(Kind::int64), nanos.integer(Kind::int32)});
+  }
+
   bool read_wrapped(Item item) {
     Column& root = rows_.root();
     root.set_struct(rows_.count());
@@ -198,7 +283,7 @@ class ProtobufReader final : public RecordReader {
       json_.clear();
       return append_json_item(json_, wire_, field, item, json_bytes_max()) && store_json(column, row);
     }
-    return field.message->well_known == WellKnown::no
+    return step.item_target->as.is_nested()
                ? read_message(step, field, item, column, row)
                : read_well_known(*step.item_target, *field.message, item, column, row);
   }
@@ -244,13 +329,10 @@ class ProtobufReader final : public RecordReader {
         return rows_.store(target, column, row, set,
                            Moment{part(0) * 3600 + part(1) * 60 + part(2), part(3)});
       }
-      case WellKnown::decimal: {
-        const auto set = [&](const ValueType& as, Column& into, int64_t at, std::string_view digits) {
-          return set_decimal(as, into, at, digits, static_cast<int32_t>(part(2)));
-        };
-        return rows_.store(target, column, row, set, fields[0].bytes()) &&
-               rows_.spend_on(column.bytes_at(row));
-      }
+      case WellKnown::decimal:
+        return rows_.store_decimal(target, column, row, fields[0].bytes(), static_cast<int32_t>(part(2)));
+      case WellKnown::no:  // Debezium's decimal of variable scale.
+        return rows_.store_decimal(target, column, row, fields[1].bytes(), static_cast<int32_t>(part(0)));
       default: return read_scalar(target, message.fields[0], fields[0], column, row);
     }
   }
@@ -266,6 +348,7 @@ class ProtobufReader final : public RecordReader {
   const Binding& binding_;
   Rows& rows_;
   Wire wire_;
+  bool expects_order_;
   std::string json_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "avro/decoder.h"
 #include "base/text.h"
+#include "decode/protobuf_events.h"
 #include "decode/protobuf_plan.h"
 #include "decode/writer_schema.h"
 #include "protobuf/wire.h"
@@ -142,6 +143,14 @@ class ProtobufSchema final : public WriterSchema {
   [[nodiscard]] std::unique_ptr<Plan> compile(size_t type, const Binding& binding,
                                               const Destination& /*destination*/) const override {
     return compile_protobuf(roots_[type], binding);
+  }
+
+  [[nodiscard]] std::unique_ptr<EventReader> read_events(size_t type) const override {
+    return read_protobuf_events(*roots_[type].message);
+  }
+  [[nodiscard]] std::unique_ptr<Plan> compile_for_events(size_t type, const Binding& binding,
+                                                         const Destination& /*destination*/) const override {
+    return compile_protobuf(*std::ranges::find(roots_[type].message->fields, "after", &Field::name), binding);
   }
 
  private:

@@ -10,7 +10,8 @@ std::string_view to_string(RejectCode code) {
                              "not_an_object",   "too_large",      "too_deep",           "duplicate_key",
                              "type_mismatch",   "missing_field",  "unknown_field",      "bad_headers",
                              "bad_framing",     "unknown_schema", "bad_schema",         "unroutable",
-                             "too_many_tables", "refused_schema", "lost_route"};
+                             "too_many_tables", "missing_key",    "unknown_operation",  "unavailable_value",
+                             "too_old",         "refused_schema", "lost_route"};
   return names.at(std::to_underlying(code));
 }
 

@@ -23,6 +23,10 @@ enum class RejectCode {
   bad_schema,
   unroutable,
   too_many_tables,
+  missing_key,
+  unknown_operation,
+  unavailable_value,
+  too_old,
   // These two are about good records. They stop the table, and are never dead letters.
   refused_schema,
   lost_route,

@@ -51,10 +51,22 @@ void Rows::expect_growth(double factor) {
       std::min(factor, static_cast<double>(batch_cells_max) / static_cast<double>(cells_ + 1)) * 1.2);
 }
 
-std::string_view Rows::hold(std::string bytes) {
-  const size_t size = bytes.size();
-  cells_ += static_cast<int64_t>(size + record_padding) / 16;
-  return std::string_view(held_.emplace_back(std::move(bytes)).append(record_padding, '\0')).substr(0, size);
+std::string_view Rows::hold(std::string_view bytes) {
+  constexpr size_t block_bytes = 64_KiB;
+  const size_t size = bytes.size() + record_padding;
+  cells_ += static_cast<int64_t>(size) / 16;
+  if (held_.empty() || held_.back().capacity() - held_.back().size() < size)
+    held_.emplace_back().reserve(std::max(size, block_bytes));
+  std::string& block = held_.back().append(bytes).append(record_padding, '\0');
+  return std::string_view(block).substr(block.size() - size, bytes.size());
+}
+
+bool Rows::store_decimal(const Target& target, Column& column, int64_t row, std::string_view digits,
+                         int32_t scale) {
+  const auto set = [&](const ValueType& as, Column& into, int64_t at, std::string_view bytes) {
+    return set_decimal(as, into, at, bytes, scale);
+  };
+  return store(target, column, row, set, digits) && spend_on(column.bytes_at(row));
 }
 
 bool Rows::refuse(RejectCode code, std::string reason) {

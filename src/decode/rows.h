@@ -54,7 +54,7 @@ class Rows {
   std::set<const SourceField*> wanted_remainders;
 
   // A copy that is padded as JSON must be, and lasts as long as this does.
-  std::string_view hold(std::string bytes);
+  std::string_view hold(std::string_view bytes);
 
   // The rest is for the readers. Whatever returns a bool is false once the record is refused.
 
@@ -82,6 +82,9 @@ class Rows {
     }
     return column.set_bytes_and_test_ascii(row, text) || is_utf8_beyond_ascii(text) || refuse_text(target);
   }
+  // `digits` are a big-endian integer, to be divided by 10^scale.
+  bool store_decimal(const Target& target, Column& column, int64_t row, std::string_view digits,
+                     int32_t scale);
   bool close_struct(const Target& target, Column& column, int64_t row) {
     if (target.marker >= 0) column.child(target.marker).set(row, true);
     return target.required_columns.empty() || check_required(target, column, row);

@@ -18,6 +18,9 @@ using iceberg::TypeId;
 // Years 1 to 9999: beyond them an epoch number is surely in another unit, and many engines cannot read it.
 constexpr int64_t earliest_micros = -62'135'596'800'000'000;
 constexpr int64_t latest_micros = 253'402'300'799'999'999;
+// What Debezium sends for PostgreSQL's infinite timestamps, in any unit. They are stored as microseconds.
+constexpr int64_t infinitely_late = 9'223'372'036'825'200'000;
+constexpr int64_t infinitely_early = -9'223'372'036'832'400'000;
 constexpr int64_t seconds_a_day = 86'400;
 
 constexpr auto powers_of_ten = [] {
@@ -46,6 +49,8 @@ std::string_view digits_past_micros(std::string_view text) {
 }
 
 std::optional<int64_t> timestamp_of(std::string_view text, const ValueType& as) {
+  if (as.is_from_schema && (text == "infinity" || text == "-infinity"))
+    return text[0] == '-' ? infinitely_early : infinitely_late;
   auto parsed = parse_timestamp(text);
   if (const std::string_view extra = parsed ? "" : digits_past_micros(text);
       !extra.empty() && (as.encoding == Encoding::truncated || (as.drops_nanos && extra.size() <= 3))) {
@@ -113,6 +118,10 @@ bool set_as_printed(const ValueType& as, Column& column, int64_t row, auto value
 }
 
 bool set_counted_time(const ValueType& as, Column& column, int64_t row, int64_t count) {
+  if (as.encoding == Encoding::epoch_millis && as.type != TypeId::time &&
+      (count == infinitely_late || count == infinitely_early)) {
+    return set_if(column, row, std::optional(count));
+  }
   const int64_t per_second = as.encoding == Encoding::epoch_millis   ? 1'000
                              : as.encoding == Encoding::epoch_micros ? 1'000'000
                                                                      : 1'000'000'000;

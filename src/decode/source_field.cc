@@ -120,6 +120,20 @@ SourceField with_connect_meaning(SourceField plain, std::string_view name) {
   return field;
 }
 
+void join_variable_decimals(SourceField& parent) {
+  for (SourceField& field : parent.children) {
+    const auto has = [&](size_t index, std::string_view name, TypeId type) {
+      return field.children[index].name == name && field.children[index].as == ValueType{type};
+    };
+    if (field.as.type == TypeId::structure && !field.is_union && field.children.size() == 2 &&
+        has(0, "scale", TypeId::int32) && has(1, "value", TypeId::binary)) {
+      field.as = {TypeId::string, Encoding::unscaled};
+      field.children.clear();
+    }
+    join_variable_decimals(field);
+  }
+}
+
 SourceField Room::fit(const Options& options, const std::function<SourceField(Room&)>& describe) {
   for (Room room;; --room.depth_max_) {
     room.leaves_left_ = static_cast<int64_t>(options.columns_max);

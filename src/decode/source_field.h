@@ -61,6 +61,9 @@ struct SourceField {
 // The column for one of Kafka Connect's or Debezium's logical types, if `name` is one and suits `plain`.
 SourceField with_connect_meaning(SourceField plain, std::string_view name);
 
+// Gives each of Debezium's decimals of variable scale, a struct of `scale` and `value`, one column of text.
+void join_variable_decimals(SourceField& parent);
+
 // Keeps a description within the table's limits. Types that are used in many places can make a small schema
 // stand for millions of columns.
 class Room {

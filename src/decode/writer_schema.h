@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/document.h"
+#include "decode/change_event.h"
 #include "decode/framing.h"
 #include "decode/plan.h"
 #include "decode/target.h"
@@ -44,6 +45,15 @@ class WriterSchema {
   // `binding` is of that description. It and this schema must outlive the plan.
   [[nodiscard]] virtual std::unique_ptr<Plan> compile(size_t type, const Binding& binding,
                                                       const Destination& destination) const = 0;
+  // For a type that is Debezium's envelope: a reader that finds its parts, and a plan for the rows among
+  // them. `binding` is of the description's field `after`.
+  [[nodiscard]] virtual std::unique_ptr<EventReader> read_events(size_t /*type*/) const {
+    return read_json_events();
+  }
+  [[nodiscard]] virtual std::unique_ptr<Plan> compile_for_events(size_t type, const Binding& binding,
+                                                                 const Destination& destination) const {
+    return compile(type, binding, destination);
+  }
   // Avro's, by which a single-object message names its schema.
   [[nodiscard]] virtual std::optional<uint64_t> single_object_fingerprint() const { return std::nullopt; }
 };

@@ -1,7 +1,6 @@
 #include "protobuf/wire.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace calve::protobuf {
 namespace {
@@ -16,25 +15,6 @@ int32_t index_of(const Message& message, uint64_t number) {
 
 [[gnu::always_inline]] inline bool take_tag(std::string_view& bytes, uint64_t& tag) {
   return take_varint(bytes, tag) && tag >= 8 && tag <= UINT32_MAX;
-}
-
-[[gnu::always_inline]] inline bool take_fixed(std::string_view& bytes, size_t size, Item& item) {
-  static_assert(std::endian::native == std::endian::little);
-  if (bytes.size() < size) return false;
-  std::memcpy(&item.bits, bytes.data(), size);
-  bytes.remove_prefix(size);
-  return true;
-}
-
-[[gnu::always_inline]] inline bool take_plain(std::string_view& bytes, uint64_t type, Item& item) {
-  if (type == varint) return take_varint(bytes, item.bits);
-  if (type == eight_bytes) return take_fixed(bytes, 8, item);
-  if (type == four_bytes) return take_fixed(bytes, 4, item);
-  uint64_t size = 0;
-  if (type != delimited || !take_varint(bytes, size) || size > bytes.size()) return false;
-  item = Item(bytes.substr(0, size));
-  bytes.remove_prefix(size);
-  return true;
 }
 
 }  // namespace

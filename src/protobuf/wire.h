@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,6 +58,56 @@ inline bool take_varint(std::string_view& bytes, uint64_t& value) {
   }
   return false;
 }
+
+[[gnu::always_inline]] inline bool take_fixed(std::string_view& bytes, size_t size, Item& item) {
+  static_assert(std::endian::native == std::endian::little);
+  if (bytes.size() < size) return false;
+  std::memcpy(&item.bits, bytes.data(), size);
+  bytes.remove_prefix(size);
+  return true;
+}
+
+// A value of any wire type but a group.
+[[gnu::always_inline]] inline bool take_plain(std::string_view& bytes, uint64_t type, Item& item) {
+  if (type == varint) return take_varint(bytes, item.bits);
+  if (type == eight_bytes) return take_fixed(bytes, 8, item);
+  if (type == four_bytes) return take_fixed(bytes, 4, item);
+  uint64_t size = 0;
+  if (type != delimited || !take_varint(bytes, size) || size > bytes.size()) return false;
+  item = Item(bytes.substr(0, size));
+  bytes.remove_prefix(size);
+  return true;
+}
+
+// Reads a message whose fields come as serializers write them: once each, and by rising number.
+class OrderedFields {
+ public:
+  explicit OrderedFields(std::string_view bytes) : rest_(bytes) { advance(); }
+
+  static constexpr uint64_t tag_of(int32_t number, WireType type) {
+    return static_cast<uint64_t>(number) * 8 + type;
+  }
+
+  // False, with `item` as it was, unless the next field has this tag.
+  [[gnu::always_inline]] bool take(uint64_t tag, Item& item) {
+    if (tag != tag_) return false;
+    tag_ = 0;
+    if (take_plain(rest_, tag % 8, item)) advance();
+    return true;
+  }
+  // Otherwise the message is out of order or damaged, and what was taken means nothing.
+  [[nodiscard]] bool is_all_taken() const { return has_ended_; }
+
+ private:
+  [[gnu::always_inline]] void advance() {
+    has_ended_ = rest_.empty();
+    if (!take_varint(rest_, tag_)) tag_ = 0;
+  }
+
+  std::string_view rest_;
+  uint64_t tag_ = 0;
+  bool has_ended_ = false;
+};
 
 // Protobuf lets fields come in any order, come again, and lists come in pieces, while columns are filled in
 // order. So each message is first indexed by field, and then read. The index is a stack that is reused from

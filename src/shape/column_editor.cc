@@ -42,7 +42,7 @@ ColumnEditor::ColumnEditor(Columns& columns)
                            "headers.element.key", "headers.element.value"}) {
     folded_full_names_.insert(fmt::format("{}.{}", kafka_column, name));
   }
-  for (const std::string& name : columns_.partition_field_names) folded_full_names_.insert(fold_case(name));
+  for (const std::string& name : columns_.taken_names) folded_full_names_.insert(fold_case(name));
   for (const Field& field : columns_.fields) remember("", field);
 }
 

@@ -12,6 +12,10 @@ namespace {
 
 using decode::ColumnPath;
 
+// These tell Calve's columns from a record's own, so they must never change.
+constexpr std::string_view cdc_doc = "The change in the source database that this row came from";
+constexpr std::string_view deleted_at_doc = "When the row was deleted at its source; null while it is there";
+
 std::string_view property_for(Part part) {
   return part == Part::value ? "calve.columns" : "calve.key-columns";
 }
@@ -38,7 +42,28 @@ std::set<iceberg::FieldId> layout_sources_of(const iceberg::TableMetadata& table
 
 }  // namespace
 
-bool is_added_column(const iceberg::Field& field) { return std::ranges::contains(added_columns, field.name); }
+iceberg::Field cdc_field() {
+  const auto field = [](const char* name, iceberg::TypeId type) {
+    return iceberg::Field{.name = name, .type = {type}};
+  };
+  return {.name = std::string(cdc_column),
+          .type = iceberg::struct_of(
+              {field("op", iceberg::TypeId::string), field("timestamp", iceberg::TypeId::timestamptz),
+               field("log", iceberg::TypeId::string), field("position", iceberg::TypeId::string)}),
+          .doc = std::string(cdc_doc)};
+}
+
+iceberg::Field deleted_at_field() {
+  return {.name = std::string(deleted_at_column),
+          .type = {iceberg::TypeId::timestamptz},
+          .doc = std::string(deleted_at_doc)};
+}
+
+bool is_added_column(const iceberg::Field& field) {
+  return std::ranges::contains(added_columns, field.name) ||
+         (field.name == cdc_column && field.doc == cdc_doc) ||
+         (field.name == deleted_at_column && field.doc == deleted_at_doc);
+}
 
 const decode::ColumnNote& Columns::note_at(const ColumnPath& path) const {
   static const decode::ColumnNote none;
@@ -61,9 +86,13 @@ bool Columns::is_retired(const ColumnPath& path) const {
 }
 
 Result<Shape> shape_of(const iceberg::TableMetadata& table) {
-  Shape shape{{.partition_field_names = table.partition_field_names()}};
+  Shape shape{{.taken_names = table.partition_field_names()}};
   for (const iceberg::Field& field : table.schema().fields) {
-    if (!is_added_column(field)) shape.value.fields.push_back(field);
+    if (is_added_column(field)) {
+      shape.value.taken_names.insert(field.name);
+    } else {
+      shape.value.fields.push_back(field);
+    }
     if (field.name == key_column && field.type.id == iceberg::TypeId::structure)
       shape.key.fields = field.type.fields;
   }

@@ -22,6 +22,13 @@ constexpr std::string_view raw_column = "_raw";
 constexpr std::array added_columns{kafka_column,     ingested_at_column, key_column,
                                    schema_id_column, schema_name_column, raw_column};
 
+// Only some keyed tables have these, so elsewhere a record's own field may have such a name. Neither has ids
+// yet.
+iceberg::Field cdc_field();
+iceberg::Field deleted_at_field();
+constexpr std::string_view cdc_column = "_cdc";
+constexpr std::string_view deleted_at_column = "_deleted_at";
+
 bool is_added_column(const iceberg::Field& field);
 
 enum class Part { value, key };
@@ -38,8 +45,8 @@ struct Columns {
   std::vector<iceberg::Field> fields;
   decode::ColumnNotes notes;
   History history;
-  std::set<std::string> partition_field_names;  // No new column may take one.
-  std::set<iceberg::FieldId> layout_sources;    // What the table is partitioned, sorted or identified by.
+  std::set<std::string> taken_names;          // No new column may have one.
+  std::set<iceberg::FieldId> layout_sources;  // What the table is partitioned, sorted or identified by.
 };
 
 // A table's schema without the added columns, and the fields of its `_kafka_key`.

@@ -2,129 +2,112 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "decode/source_position.h"
+#include "shape/part_reader.h"
 
 namespace calve::shape {
 namespace {
 
+using decode::Operation;
 using decode::Reject;
 using decode::RejectCode;
 
 // So many records show how much room the rest will take.
 constexpr size_t sample_records = 64;
 
-enum class Outcome { row, nothing, rejected, blocked };
-
-// Reads one part of one batch's records.
-class PartReader {
+// Reads one batch's records.
+class BatchReader {
  public:
-  PartReader(const Options& options, Part part, const PartPlans& plans, decode::Rows& rows)
-      : part_(part),
-        bytes_max_(options.decoding.record_bytes_max),
-        framer_(options, part),
-        plans_(plans),
-        rows_(rows) {}
+  BatchReader(const Options& options, const PartPlans& values, const PartPlans& keys, Decoded& decoded)
+      : options_(options),
+        decoded_(decoded),
+        values_(decoded.rows(Part::value)),
+        keys_(decoded.rows(Part::key)),
+        value_reader_(options, Part::value, values, values_),
+        key_reader_(options, Part::key, keys, keys_),
+        has_changes_(options.decoding.has_keyed_changes || options.decoding.has_change_events) {}
 
-  // After `rejected`, the rows have the reason.
-  Outcome read(const Record& record) {
-    type_ = nullptr;
-    const Outcome outcome = follows_last(record) ? read_like_last(record) : read_any(record);
-    if (outcome != Outcome::rejected || !framer_.is_guessing() || is_refusal_) return outcome;
-    rows_.take_back(0);
-    return Outcome::nothing;
+  // False if the batch must end. Only a record that blocks it is not consumed.
+  bool read(const Record& record, size_t index) {
+    if (record.has_unreadable_headers && record.value.bytes.data() != nullptr) [[unlikely]] {
+      decoded_.rejects.push_back(
+          {index, RejectCode::bad_headers, "the record's headers are damaged, or more than 100,000"});
+      return true;
+    }
+    const Outcome of_value = value_reader_.read(record);
+    const bool counts = of_value == Outcome::row || of_value == Outcome::no_image ||
+                        (of_value == Outcome::nothing && options_.decoding.has_keyed_changes);
+    if (!counts) [[unlikely]] {
+      return set_aside(of_value, Part::value, index);
+    }
+    if (const Outcome of_key = key_reader_.read(record); of_key != Outcome::row && of_key != Outcome::nothing)
+        [[unlikely]] {
+      return set_aside(of_key, Part::key, index);
+    }
+    keep(index);
+    if (has_changes_) note_change(record, index, of_value);
+    return true;
   }
-
-  // Of the last record.
-  [[nodiscard]] const WriterType* type() const { return type_; }
 
  private:
-  // Most records begin with the same id as the one before them, and so need no look-up.
-  struct Precedent {
-    std::string_view topic;
-    std::string_view prefix;
-    const PartPlans::ForType* compiled = nullptr;
-  };
+  using Outcome = PartReader::Outcome;
 
-  [[nodiscard]] bool follows_last(const Record& record) const {
-    const auto& [bytes, id_header] = record.of(part_);
-    return last_.compiled != nullptr && record.topic.data() == last_.topic.data() &&
-           record.topic.size() == last_.topic.size() && id_header.data() == nullptr &&
-           bytes.size() > last_.prefix.size() && bytes.size() <= bytes_max_ &&
-           bytes.starts_with(last_.prefix);
+  void keep(size_t index) {
+    values_.keep();
+    keys_.keep();
+    decoded_.kept.push_back(index);
+    decoded_.types.push_back(value_reader_.type());
   }
 
-  Outcome read_like_last(const Record& record) {
-    type_ = last_.compiled->type.get();
-    return fill(*last_.compiled->plan, record.of(part_).bytes.substr(last_.prefix.size()));
-  }
-
-  Outcome read_any(const Record& record) {
-    auto opened = framer_.open(record);
-    if (!opened) return refuse(std::move(opened).error());
-    if (opened->content == Framer::Content::nothing) return Outcome::nothing;
-    decode::Frame& frame = opened->frame;
-    // Only a record's own end is padded.
-    if (frame.payload.end() != record.of(part_).bytes.end())
-      frame.payload = rows_.hold(std::string(frame.payload));
-    if (opened->content == Framer::Content::schemaless) return fill(plans_.schemaless(), frame.payload);
-
-    const PartPlans::ForSchema* schema = plans_.find(opened->key);
-    if (schema == nullptr) {
-      const bool is_plain = frame.selector.data() == nullptr && frame.framing < decode::Framing::glue &&
-                            plans_.find(plain_keys_of(record.topic)) != nullptr;
-      return is_plain ? Outcome::nothing : Outcome::blocked;
+  void note_change(const Record& record, size_t index, Outcome of_value) {
+    const bool is_null = of_value == Outcome::nothing;
+    if (!options_.decoding.has_change_events) {
+      decoded_.changes.push_back({is_null ? Operation::tombstone : Operation::upsert, !is_null});
+      return;
     }
-    if (!schema->schema) return refuse(schema->problem);
-    const std::optional<size_t> index = schema->schema->select(frame.payload, frame.selector);
-    if (!index)
-      return refuse({0, RejectCode::bad_framing, "it names a message or a branch that its schema lacks"});
-    if (index == decode::WriterSchema::null_type) return Outcome::nothing;
-    const auto found = schema->types.find(*index);
-    if (found == schema->types.end()) return Outcome::blocked;
-
-    const PartPlans::ForType& compiled = found->second;
-    type_ = compiled.type.get();
-    if (!compiled.plan) return refuse(*compiled.refusal);
-    if (compiled.trial_field) return try_out(compiled, frame.payload);
-    const bool has_id_first =
-        frame.selector.data() == nullptr && frame.framing == decode::Framing::confluent_id;
-    if (const std::string_view bytes = record.of(part_).bytes; has_id_first)
-      last_ = {record.topic, bytes.substr(0, bytes.size() - frame.payload.size()), &compiled};
-    return fill(*compiled.plan, frame.payload);
+    const decode::ChangeEvent event = is_null ? decode::ChangeEvent{} : value_reader_.event();
+    const Operation operation = is_null           ? Operation::tombstone
+                                : event.op == "d" ? Operation::erase
+                                : event.op == "t" ? Operation::truncate
+                                                  : Operation::upsert;
+    decoded_.changes.push_back({operation, of_value == Outcome::row, record.changes_key});
+    if (!is_null) decode::append_source_position(decoded_.positions.open(), event);
+    decoded_.positions.close();
+    if (options_.gives_former_rows && event.op == "u" && event.before.data() != nullptr)
+      add_former_row(record, index);
   }
 
-  Outcome fill(const decode::Plan& plan, std::string_view payload) {
-    if (!rows_.read(plan, payload)) return Outcome::rejected;
-    if (!plans_.is_frozen() || rows_.homeless.empty()) [[likely]] {
-      return Outcome::row;
+  void add_former_row(const Record& record, size_t index) {
+    if (value_reader_.read(record, PartReader::Image::before) != Outcome::row) {
+      values_.take_back(index);
+      return;
     }
-    const decode::Homeless& value = rows_.homeless.front();
-    return refuse(
-        {0, RejectCode::refused_schema,
-         fmt::format("'compatibility: frozen' allows no new column, and {} needs one for {}",
-                     full_name(child_path(value.parent->path, excerpt(value.key))), excerpt(value.json))});
+    keep(index);
+    decoded_.changes.push_back({Operation::former});
+    decode::append_source_position(decoded_.positions.open(), value_reader_.event());
+    decoded_.positions.close();
   }
 
-  Outcome try_out(const PartPlans::ForType& compiled, std::string_view payload) {
-    decode::Rows trial(*compiled.trial_field, rows_.options());
-    if (!trial.read(*compiled.plan, payload)) return refuse(trial.take_back(0));
-    return compiled.refusal ? refuse(*compiled.refusal) : Outcome::blocked;
+  bool set_aside(Outcome outcome, Part part, size_t index) {
+    Reject reject = values_.take_back(index);
+    if (part == Part::key) (reject = keys_.take_back(index)).reason.insert(0, "in the key, ");
+    if (outcome == Outcome::blocked) {
+      decoded_.obstacle = {part, (part == Part::key ? key_reader_ : value_reader_).type()};
+      return false;
+    }
+    if (outcome == Outcome::rejected)
+      return decoded_.rejects.emplace_back(std::move(reject)).code != RejectCode::refused_schema;
+    decoded_.null_values.push_back(index);
+    return true;
   }
 
-  Outcome refuse(Reject reject) {
-    is_refusal_ = reject.code == RejectCode::refused_schema;
-    rows_.refuse(reject.code, std::move(reject.reason));
-    return Outcome::rejected;
-  }
-
-  Part part_;
-  size_t bytes_max_;
-  Framer framer_;
-  const PartPlans& plans_;
-  decode::Rows& rows_;
-  Precedent last_;
-  const WriterType* type_ = nullptr;
-  bool is_refusal_ = false;  // It ends the batch.
+  const Options& options_;
+  Decoded& decoded_;
+  decode::Rows& values_;
+  decode::Rows& keys_;
+  PartReader value_reader_;
+  PartReader key_reader_;
+  bool has_changes_;
 };
 
 }  // namespace
@@ -140,43 +123,16 @@ Decoded Decoder::decode(std::span<const Record> records) const {
                             std::make_unique<decode::Rows>(keys_.root_field(), keys_.rules().decoding)}};
   decode::Rows& values = decoded.rows(Part::value);
   decode::Rows& keys = decoded.rows(Part::key);
-  PartReader value_reader(options_, Part::value, values_, values);
-  PartReader key_reader(options_, Part::key, keys_, keys);
+  BatchReader reader(options_, values_, keys_, decoded);
   decoded.kept.reserve(records.size());
   decoded.types.reserve(records.size());
 
   for (size_t& index = decoded.consumed; index < records.size() && !values.is_full() && !keys.is_full();
        ++index) {
     if (index == sample_records) values.expect_growth(static_cast<double>(records.size()) / sample_records);
-    const Record& record = records[index];
-    if (record.has_unreadable_headers && record.value.bytes.data() != nullptr) [[unlikely]] {
-      decoded.rejects.push_back(
-          {index, RejectCode::bad_headers, "the record's headers are damaged, or more than 100,000"});
-      continue;
-    }
-    const Outcome of_value = value_reader.read(record);
-    const Outcome outcome = of_value == Outcome::row ? key_reader.read(record) : of_value;
-    if (of_value == Outcome::row && outcome <= Outcome::nothing) [[likely]] {
-      values.keep();
-      keys.keep();
-      decoded.kept.push_back(index);
-      decoded.types.push_back(value_reader.type());
-      continue;
-    }
-
-    const bool is_of_key = of_value == Outcome::row;
-    Reject reject = values.take_back(index);
-    if (is_of_key) (reject = keys.take_back(index)).reason.insert(0, "in the key, ");
-    if (outcome == Outcome::nothing) {
-      decoded.null_values.push_back(index);
-    } else if (outcome == Outcome::blocked) {
-      decoded.obstacle = {is_of_key ? Part::key : Part::value,
-                          (is_of_key ? key_reader : value_reader).type()};
-      break;
-    } else if (decoded.rejects.emplace_back(std::move(reject)).code == RejectCode::refused_schema) {
-      ++index;
-      break;
-    }
+    if (reader.read(records[index], index)) continue;
+    if (!decoded.obstacle) ++index;
+    break;
   }
   return decoded;
 }

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/byte_strings.h"
 #include "decode/rows.h"
 #include "shape/part_plans.h"
 
@@ -23,8 +24,11 @@ struct Decoded {
   [[nodiscard]] bool needs_fitting() const;
 
   size_t consumed = 0;
-  std::vector<size_t> kept;              // One for each row.
+  std::vector<size_t> kept;              // One for each row. A former row repeats that of its update.
   std::vector<const WriterType*> types;  // Of each row's value; null where it had no schema.
+  // For keyed changes and change events, one for each row.
+  std::vector<decode::ChangeKind> changes;
+  ByteStrings positions;  // For change events: each row's decode::SourcePosition.
   std::vector<decode::Reject> rejects;
   std::vector<size_t> null_values;
   std::array<std::unique_ptr<decode::Rows>, 2> parts;

@@ -18,7 +18,10 @@ std::unexpected<decode::Reject> reject(RejectCode code, std::string reason) {
 }  // namespace
 
 Framer::Framer(const Options& options, Part part)
-    : options_(options.of(part)), is_key_(part == Part::key), bytes_max_(options.decoding.record_bytes_max) {}
+    : options_(options.of(part)),
+      is_key_(part == Part::key),
+      tries_json_(options.decoding.has_keyed_changes || options.decoding.has_change_events),
+      bytes_max_(options.decoding.record_bytes_max) {}
 
 std::expected<Framer::Opened, decode::Reject> Framer::open(const Record& record) {
   const auto& [bytes, id_header] = is_key_ ? record.key : record.value;
@@ -68,7 +71,8 @@ std::expected<Framer::Opened, decode::Reject> Framer::open_bare(std::string_view
   if (frame.payload == "null" && frame.payload.size() != bytes.size()) return Opened{};
   if (frame.framing == Framing::envelope)
     return Opened{Content::with_schema, {frame.framing, "", frame.id}, frame};
-  return Opened{is_guessing() ? Content::nothing : Content::schemaless, {}, frame};
+  const bool is_json = !is_guessing() || (tries_json_ && frame.payload.starts_with('{'));
+  return Opened{is_json ? Content::schemaless : Content::nothing, {}, frame};
 }
 
 }  // namespace calve::shape

@@ -23,6 +23,7 @@ struct Record {
   Payload value;
   Payload key;
   bool has_unreadable_headers = false;
+  bool changes_key = false;  // Debezium's headers say that it is one half of a change of key.
 };
 
 // What tells one schema from another: the framing, the topic where ids depend on it, and the id.
@@ -55,6 +56,7 @@ class Framer {
 
   const PartOptions& options_;
   bool is_key_;
+  bool tries_json_;  // A guessed key that may be JSON is decoded, so that its spelling does not matter.
   size_t bytes_max_;
   decode::EnvelopeReader envelopes_;
   std::string inflated_;

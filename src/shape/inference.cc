@@ -46,6 +46,19 @@ std::vector<Demand> group(std::span<const Homeless> homeless) {
 
 Type scalar_type(TypeId id) { return id == TypeId::decimal ? iceberg::decimal_of(38, 0) : Type{id}; }
 
+// Debezium's decimals of variable scale become text.
+void join_variable_decimals(JsonShape& shape) {
+  const auto has = [&](size_t index, std::string_view key, Kind kind) {
+    return shape.members[index].key == key && shape.members[index].shape->kind == kind;
+  };
+  if (shape.kind == Kind::object && shape.members.size() == 2 && has(0, "scale", Kind::number) &&
+      has(1, "value", Kind::text)) {
+    shape = {.kind = Kind::text};
+  }
+  if (shape.element) join_variable_decimals(*shape.element);
+  for (const JsonShape::Member& member : shape.members) join_variable_decimals(*member.shape);
+}
+
 // One round of growth.
 class Grower {
  public:
@@ -70,7 +83,8 @@ class Grower {
       add_json(parent, key, "", Role::primary);
       return;
     }
-    const JsonShape shape = std::move(seen).value_or(JsonShape{});
+    JsonShape shape = std::move(seen).value_or(JsonShape{});
+    if (options_.has_change_events && !has_column) join_variable_decimals(shape);
     if (!has_column && shape.kind != Kind::none) {
       add_primary(parent, key, shape);
       return;

@@ -63,20 +63,20 @@ Result<> Library::learn(std::span<const Record> records) {
   }
   pauses_taken_ = 0;
   Framer framer(options_, part_);
+  const decode::Options decoding = Rules(options_, part_).decoding;
   const uint64_t first_revision = revision_;
   const size_t first_weight = weight_;
   for (const Record& record : records) {
     if (revision_ - first_revision >= lessons_max || weight_ - first_weight > weight_max) break;
     auto opened = framer.open(record);
-    if (!opened || opened->content != Framer::Content::with_schema || record.value.bytes.data() == nullptr)
-      continue;
+    const bool is_dropped = record.value.bytes.data() == nullptr && !decoding.has_keyed_changes;
+    if (!opened || opened->content != Framer::Content::with_schema || is_dropped) continue;
     KnownSchema& known = CALVE_TRY(look_up(*opened, framer.is_guessing()))->second;
     if (!known.provenance.schema) continue;
     const std::optional<size_t> type =
         known.provenance.schema->select(opened->frame.payload, opened->frame.selector);
     if (!type || type == decode::WriterSchema::null_type || known.types.contains(*type)) continue;
-    const auto& added = known.types[*type] =
-        std::make_shared<WriterType>(known.provenance, *type, options_.decoding);
+    const auto& added = known.types[*type] = std::make_shared<WriterType>(known.provenance, *type, decoding);
     weight_ += entry_weight + 8 * added->outline.size();
     ++revision_;
   }

@@ -47,6 +47,8 @@ struct Options {
   // Each version is matched to the declared columns by itself, so that what a record gives never depends on
   // which others came first.
   bool has_no_history = false;
+  // An update that has the row from before it gives that too, in case its key was another.
+  bool gives_former_rows = false;
 };
 
 // What holds for one part. Declarations are about the value alone.
@@ -56,7 +58,9 @@ struct Rules {
         declared(part == Part::value ? options.declared : std::vector<DeclaredColumn>{}),
         compatibility(options.compatibility),
         named_columns(part == Part::value ? options.named_columns : std::set<std::string>{}) {
-    if (part == Part::key) decoding.mode = decode::SchemaMode::inferred;
+    if (part == Part::value) return;
+    decoding.mode = decode::SchemaMode::inferred;
+    decoding.has_change_events = false;
   }
   [[nodiscard]] bool is_closed() const { return decoding.mode == decode::SchemaMode::declared; }
 

@@ -33,6 +33,12 @@ PartPlans::PartPlans(const Columns& columns, const Options& options, Part part, 
 PartPlans::ForType PartPlans::compile(std::shared_ptr<const WriterType> type, const Columns& columns,
                                       bool has_no_history) const {
   ForType compiled{std::move(type)};
+  if (rules_.decoding.has_change_events && !compiled.type->is_of_events) {
+    compiled.refusal = {0, RejectCode::bad_schema,
+                        fmt::format("{} has no record under 'after' that fits within max_columns",
+                                    compiled.type->describe())};
+    return compiled;
+  }
   if (compile_into(compiled, columns)) return compiled;
 
   const Result<Columns> united = unite(columns, *compiled.type, rules_);
@@ -58,8 +64,10 @@ bool PartPlans::compile_into(ForType& compiled, const Columns& columns) const {
   std::optional<decode::Target> root = version ? bind(type.source, *version, columns, rules_) : std::nullopt;
   if (!root) return false;
   compiled.binding = std::make_unique<decode::Binding>(*std::move(root), type.is_wrapped);
-  compiled.plan = type.provenance.schema->compile(type.index, *compiled.binding,
-                                                  {columns.fields, columns.notes, rules_.decoding});
+  const decode::WriterSchema& schema = *type.provenance.schema;
+  const decode::Destination destination{columns.fields, columns.notes, rules_.decoding};
+  compiled.plan = type.is_of_events ? schema.compile_for_events(type.index, *compiled.binding, destination)
+                                    : schema.compile(type.index, *compiled.binding, destination);
   return true;
 }
 

@@ -9,15 +9,30 @@ namespace {
 
 constexpr size_t name_bytes_max = 300;
 
+// Nothing if the type is no envelope.
+std::optional<decode::SourceField> describe_row(const decode::WriterSchema& schema, size_t type,
+                                                decode::Options options) {
+  constexpr size_t envelope_columns_max = 100;
+  options.columns_max = 2 * options.columns_max + envelope_columns_max;  // It has the row twice.
+  decode::SourceField envelope = schema.describe(type, options);
+  const auto after = std::ranges::find(envelope.children, "after", &decode::SourceField::name);
+  if (after == envelope.children.end() || after->as.type != iceberg::TypeId::structure || after->is_union)
+    return std::nullopt;
+  return decode::SourceField{.children = std::move(after->children)};
+}
+
 }  // namespace
 
 WriterType::WriterType(Provenance from, size_t type_index, const decode::Options& options)
     : provenance(std::move(from)),
       index(type_index),
       name(printable(excerpt(provenance.schema->type_name(index), name_bytes_max))),
-      lineage(printable(excerpt(provenance.subject, name_bytes_max))),
-      source(provenance.schema->describe(index, options)),
-      is_wrapped(source.as.type != iceberg::TypeId::structure) {
+      lineage(printable(excerpt(provenance.subject, name_bytes_max))) {
+  auto row = options.has_change_events ? describe_row(*provenance.schema, index, options) : std::nullopt;
+  is_of_events = row.has_value();
+  source = row ? *std::move(row) : provenance.schema->describe(index, options);
+  is_wrapped = source.as.type != iceberg::TypeId::structure;
+  if (options.has_keyed_changes || options.has_change_events) join_variable_decimals(source);
   if (lineage.empty() || provenance.schema->has_several_types())
     lineage += (lineage.empty() ? "" : " ") + name;
   if (is_wrapped) {

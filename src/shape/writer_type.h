@@ -32,6 +32,7 @@ struct WriterType {
   std::string lineage;
   decode::SourceField source;  // A struct.
   bool is_wrapped = false;     // The record is not that struct, but its first field.
+  bool is_of_events = false;   // It is an envelope, and that struct is the row in it.
   std::string outline;
   uint64_t fingerprint = 0;
 };
