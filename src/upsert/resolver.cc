@@ -1,0 +1,242 @@
+#include "upsert/resolver.h"
+
+#include "base/units.h"
+#include "upsert/key_bytes.h"
+#include "upsert/precedence.h"
+
+namespace calve::upsert {
+namespace {
+
+using decode::SourcePosition;
+using Act = Change::Act;
+using Kind = IndexedFile::Kind;
+
+// Only PostgreSQL gives the two halves of a change of key one position, which no other change has.
+std::string_view key_change_position(const Change& change, const Note& note) {
+  const SourcePosition source = change.changes_key ? SourcePosition::parse(note.order) : SourcePosition{};
+  return source.log == decode::postgres_log ? source.position : "";
+}
+
+}  // namespace
+
+Result<Resolution> Resolver::resolve(std::span<const Image> changes) {
+  state_by_key_.reserve(changes.size());
+  states_.reserve(changes.size());
+  std::vector<uint32_t> states;
+  states.reserve(changes.size());
+  for (const Image change : changes)
+    states.push_back(state_for(group_[change.source]->keys[change.position]));
+  CALVE_TRY(look_up(0));
+
+  for (const auto [change, state] : std::views::zip(changes, states)) {
+    const Verdict verdict = CALVE_TRY(play(change, state));
+    if (entry_of(change).is_record) verdicts_[change.source][change.position] = verdict;
+  }
+
+  Resolution resolution{.merges = std::move(merges_)};
+  resolution.drafts.reserve(states_.size());
+  for (const State& state : states_) {
+    if (state.is_changed) resolution.drafts.push_back(state);
+  }
+  for (const auto& [row, state] : found_) {
+    if (states_[state].is_changed) resolution.replaced.push_back(row);
+  }
+  return resolution;
+}
+
+uint32_t Resolver::state_for(std::string_view key) {
+  const auto [entry, is_new] = state_by_key_.try_emplace(key, states_.size());
+  if (is_new) states_.emplace_back().note.key = key;
+  return entry->second;
+}
+
+Result<> Resolver::look_up(uint32_t first_state) {
+  std::vector<std::string_view> keys;
+  keys.reserve(states_.size() - first_state);
+  for (const State& state : std::span(states_).subspan(first_state)) keys.push_back(state.note.key);
+  const KeyIndex& index = setting_.index;
+  // A row outranks any tombstone, which is then from before it, or from before a rollback.
+  const auto standing = [&](RowAddress row) {
+    return std::pair(index.file_of(row).kind == Kind::rows, index.file_of(row).rank);
+  };
+
+  return setting_.index.find(keys, [&](size_t key, RowAddress row, const Note& note) {
+    found_.push_back({row, static_cast<uint32_t>(first_state + key)});
+    State& state = states_[first_state + key];
+    if (std::exchange(state.exists, true) && standing(row) < standing(state.record.address())) return;
+    const IndexedFile& file = index.file_of(row);
+    const std::optional<int64_t>& first_row_id = file.description.first_row_id;
+    state.kind = file.kind;
+    state.note = {state.note.key, keep(note.order), keep(note.place),
+                  note.row_id < 0 && first_row_id ? *first_row_id + row.position : note.row_id,
+                  note.inherits_order};
+    state.values = state.record = {Image::Kind::stored, row.file, row.position};
+  });
+}
+
+std::string_view Resolver::keep(std::string_view bytes) {
+  if (bytes.empty()) return {};
+  if (kept_.empty() || kept_.back().capacity() - kept_.back().size() < bytes.size()) {
+    kept_.emplace_back().reserve(std::max(bytes.size(), 16_KiB));
+  }
+  const std::string_view block = kept_.back().append(bytes);
+  return block.substr(block.size() - bytes.size());
+}
+
+Result<Verdict> Resolver::play(Image change, uint32_t state) {
+  const Changes& changes = *group_[change.source];
+  const Change& entry = entry_of(change);
+  const Note note{states_[state].note.key, changes.orders[change.position], changes.places[change.position]};
+  const table::Tombstones& tombstones = setting_.tombstones;
+  const Mode mode = setting_.options.mode;
+  const bool is_late =
+      (states_[state].exists && is_stale(note, states_[state].note, mode, setting_.purpose)) ||
+      (!tombstones.truncation.empty() &&
+       is_stale(note, {.order = tombstones.truncation}, mode, Purpose::stream));
+  if (follows_void_delete(note, entry, is_late) || note.key.empty()) return Verdict::null_value;
+  if (is_late) return Verdict::superseded;
+  if (entry.act != Act::put) return erase(change, note, state);
+
+  // The key may have been deleted since, and its tombstone forgotten.
+  const bool is_doubtful =
+      setting_.purpose == Purpose::retry && !states_[state].exists && tombstones.forgotten_through &&
+      Place::parse(note.place)->timestamp_us <= epoch_micros(*tombstones.forgotten_through);
+  return is_doubtful ? Verdict::too_old : put(change, note, state);
+}
+
+// Debezium follows each delete with a null value, which has no position of its own to show that it is sent
+// again.
+bool Resolver::follows_void_delete(const Note& note, const Change& change, bool is_late) {
+  auto& void_deletes = setting_.tombstones.void_deletes;
+  const bool is_void_delete = is_late && change.act == Act::erase;
+  if (!is_debezium() || setting_.purpose != Purpose::stream || !change.is_record ||
+      (void_deletes.empty() && !is_void_delete))
+    return false;
+  const Place place = *Place::parse(note.place);
+  const std::pair log(std::string(place.topic), static_cast<int32_t>(place.partition));
+  const auto last = void_deletes.extract(log);
+  if (is_void_delete) void_deletes.emplace(log, note.key);
+  return change.act == Act::tombstone && last && last.mapped() == note.key;
+}
+
+Result<Verdict> Resolver::put(Image change, const Note& note, uint32_t state) {
+  const Change& entry = entry_of(change);
+  Draft draft{Kind::rows, note, change, change};
+  if (!is_debezium()) {
+    replace(state, draft);
+    return Verdict::row;
+  }
+
+  const State before = states_[state];
+  const std::string_view key_change = key_change_position(entry, note);
+  if (!key_change.empty()) {
+    const uint32_t meeting = CALVE_TRY(meeting_at(key_change));
+    if (entry.lacks_values && states_[meeting].exists && states_[meeting].kind == Kind::parcels) {
+      draft.values = merge(change, states_[meeting].values);
+    } else if (entry.lacks_values && before.has_row() &&
+               SourcePosition::parse(before.note.order).position == key_change) {
+      draft.values = merge(change, before.values);
+    }
+    replace(meeting, {Kind::tombstones, {states_[meeting].note.key, note.key}});
+  } else if (entry.lacks_values) {
+    if (!before.has_row()) return Verdict::unavailable_value;
+    draft.values = merge(change, before.values);
+  }
+  // An incremental snapshot's rows have no position, and must not open the way for changes that are sent
+  // again.
+  const SourcePosition source = SourcePosition::parse(note.order);
+  if (source.position.empty() && before.exists &&
+      !SourcePosition::parse(before.note.order).position.empty()) {
+    draft.note.order = with_position_of(before.note.order, source.op, source.time_ms);
+    draft.has_own_order = false;
+  }
+  replace(state, draft);
+  return Verdict::row;
+}
+
+Result<Verdict> Resolver::erase(Image change, const Note& note, uint32_t state) {
+  const Change& entry = entry_of(change);
+  const State before = states_[state];
+  const SourcePosition last =
+      is_debezium() && before.exists ? SourcePosition::parse(before.note.order) : SourcePosition{};
+  const bool is_there = before.has_row() && last.op != 'd' && last.op != 't';
+  if (is_debezium() && entry.act == Act::tombstone && before.exists && !is_there) return Verdict::null_value;
+
+  Draft draft{Kind::tombstones, note};
+  if (note.order.empty() && !before.note.order.empty()) {
+    draft.note.order =
+        is_debezium() ? with_position_of(before.note.order, 'd', last.time_ms) : before.note.order;
+    draft.note.inherits_order = true;
+    draft.has_own_order = false;
+  }
+  // A record with a delete marker is a whole row. Any other delete keeps the values that the row had.
+  const bool is_whole = entry.act == Act::erase && !is_debezium();
+  if (setting_.options.has_soft_deletes && (is_whole || before.has_row())) {
+    draft.kind = Kind::rows;
+    draft.values = is_whole ? change : before.values;
+    draft.record = change;
+  }
+  replace(state, draft);
+  if (const std::string_view key_change = key_change_position(entry, note); !key_change.empty() && is_there) {
+    CALVE_TRY(hand_on(key_change, before.values, change));
+  }
+  return Verdict::deleted;
+}
+
+void Resolver::replace(uint32_t state, const Draft& draft) {
+  State& now = states_[state];
+  const int64_t row_id = now.has_row() && draft.kind == Kind::rows ? now.note.row_id : -1;
+  now = {draft, /*exists=*/true, /*is_changed=*/true};
+  now.note.row_id = row_id;
+}
+
+Image Resolver::merge(Image newer, Image older) {
+  merges_.push_back({newer, older});
+  return {Image::Kind::merged, static_cast<uint32_t>(merges_.size() - 1)};
+}
+
+std::string_view Resolver::with_position_of(std::string_view stored, char op,
+                                            std::optional<int64_t> time_ms) {
+  SourcePosition source = SourcePosition::parse(stored);
+  source.op = op;
+  source.time_ms = time_ms;
+  std::string bytes;
+  source.append_to(bytes);
+  return keep(bytes);
+}
+
+// A change of key is a delete and an insert, in either order, since they may be in different partitions. The
+// insert lacks the large values, and the delete takes away the row that has them. So they meet under a key of
+// their own: the delete leaves a parcel with the row there, and the insert a tombstone whose order is the new
+// key.
+Result<uint32_t> Resolver::meeting_at(std::string_view position) {
+  const auto first_new = static_cast<uint32_t>(states_.size());
+  const uint32_t state = state_for(keep(key_change_mark + std::string(position)));
+  return look_up(first_new).transform([&] { return state; });
+}
+
+Result<> Resolver::hand_on(std::string_view position, Image values, Image record) {
+  while (true) {
+    const uint32_t meeting = CALVE_TRY(meeting_at(position));
+    const State met = states_[meeting];
+    if (!met.exists || met.kind == Kind::parcels) {
+      replace(meeting,
+              {Kind::parcels, {met.note.key}, met.exists ? merge(met.values, values) : values, record});
+      return {};
+    }
+    const auto first_new = static_cast<uint32_t>(states_.size());
+    const uint32_t heir = state_for(met.note.order);
+    CALVE_TRY(look_up(first_new));
+    Draft mended = states_[heir];
+    if (states_[heir].has_row()) {
+      mended.values = merge(mended.values, values);
+      replace(heir, mended);
+    }
+    // The row may have gone on to yet another key.
+    const SourcePosition last = SourcePosition::parse(mended.note.order);
+    if (last.op != 'd' || last.position <= position) return {};
+    position = last.position;
+  }
+}
+
+}  // namespace calve::upsert

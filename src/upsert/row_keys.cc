@@ -1,0 +1,249 @@
+#include "upsert/row_keys.h"
+
+#include <cstring>
+
+#include <arrow/api.h>
+
+#include "base/text.h"
+#include "decode/source_field.h"
+#include "decode/source_position.h"
+#include "shape/columns.h"
+#include "table/sortable.h"
+#include "upsert/key_bytes.h"
+
+namespace calve::upsert {
+namespace {
+
+using iceberg::Field;
+using iceberg::FieldId;
+using Column = std::shared_ptr<arrow::Array>;
+using Names = std::vector<std::string>;
+
+enum PlacePart : size_t { timestamp, offset, partition, topic };
+enum CdcPart : size_t { op, source_time, log, position };
+
+const Names place_names{"_kafka.timestamp", "_kafka.offset", "_kafka.partition", "_kafka.topic"};
+const Names cdc_names{"_cdc.op", "_cdc.timestamp", "_cdc.log", "_cdc.position"};
+const Names raw_key_names{"_kafka.key"};
+
+bool has_value(const Column& column, int64_t row) { return column && column->IsValid(row); }
+std::string_view text_at(const Column& column, int64_t row) {
+  return has_value(column, row) ? table::bytes_at(*column, row) : "";
+}
+int64_t number_at(const Column& column, int64_t row) {
+  return has_value(column, row) ? std::get<int64_t>(table::value_at(*column, row)) : 0;
+}
+
+Result<std::vector<std::optional<NamedColumn>>> find_all(const iceberg::Schema& schema, const Names& names,
+                                                         std::string_view setting) {
+  std::vector<std::optional<NamedColumn>> columns;
+  columns.reserve(names.size());
+  for (const std::string& name : names)
+    columns.push_back(CALVE_TRY(NamedColumn::find(schema, name, setting)));
+  return columns;
+}
+
+// The field of the decoded Kafka key that stands for one of the key's columns.
+std::optional<NamedColumn> find_in_kafka_key(const iceberg::Schema& schema, const Field& decoded,
+                                             const Names& key, const std::string& name) {
+  const auto last_part = [](const std::string& path) { return path.substr(path.rfind('.') + 1); };
+  Names candidates{name};
+  if (std::ranges::count(key, last_part(name), last_part) == 1) candidates.push_back(last_part(name));
+  // A key that is one plain value is decoded into a field of that name.
+  if (key.size() == 1 && decoded.type.fields.size() == 1) candidates.emplace_back("value");
+  for (const std::string& candidate : candidates) {
+    auto found = NamedColumn::find(schema, fmt::format("{}.{}", decoded.name, candidate), "key");
+    if (found && *found) return *std::move(found);
+  }
+  return std::nullopt;
+}
+
+// Only these fields, in the structs that lead to them.
+std::vector<Field> prune(std::vector<Field> fields, const std::set<FieldId>& wanted) {
+  for (Field& field : fields) {
+    if (!wanted.contains(field.id)) field.type.fields = prune(std::move(field.type.fields), wanted);
+  }
+  std::erase_if(fields,
+                [&](const Field& field) { return !wanted.contains(field.id) && field.type.fields.empty(); });
+  return fields;
+}
+
+}  // namespace
+
+std::optional<Place> Place::parse(std::string_view bytes) {
+  std::array<int64_t, 3> numbers{};
+  if (bytes.size() < sizeof numbers) return std::nullopt;
+  std::memcpy(numbers.data(), bytes.begin(), sizeof numbers);
+  return Place{numbers[0], numbers[1], numbers[2], bytes.substr(sizeof numbers)};
+}
+
+void Place::append_to(std::string& bytes) const {
+  const std::array numbers{timestamp_us, offset, partition};
+  bytes.append(reinterpret_cast<const char*>(numbers.data()), sizeof numbers).append(topic);
+}
+
+Result<std::optional<NamedColumn>> NamedColumn::find(const iceberg::Schema& schema, const std::string& name,
+                                                     std::string_view setting) {
+  const std::optional<std::string> resolved = schema.resolve(name);
+  if (!resolved) return std::nullopt;
+  const Field& field = *schema.find(*resolved);
+  auto path = table::find_column(schema.fields, field.id);
+  if (path && !field.type.is_nested()) return NamedColumn{field, *std::move(path)};
+  return fail(ErrorKind::invalid,
+              "{} names '{}', which is not one plain value in each row; name a column outside any list or "
+              "map, or each field of a struct",
+              setting, printable(name));
+}
+
+Result<RowKeys> RowKeys::of(std::vector<Field> fields, const Options& options) {
+  RowKeys keys;
+  keys.options_ = options;
+  keys.schema_.fields = std::move(fields);
+  const iceberg::Schema& schema = keys.schema_;
+  keys.key_ = CALVE_TRY(find_all(schema, options.key, "key"));
+  keys.order_ = CALVE_TRY(find_all(schema, options.order_by, "order_by"));
+  keys.raw_key_ = CALVE_TRY(find_all(schema, raw_key_names, "Calve"));
+  keys.place_ = CALVE_TRY(find_all(schema, place_names, "Calve"));
+  if (options.mode == Mode::debezium) keys.cdc_ = CALVE_TRY(find_all(schema, cdc_names, "Calve"));
+  if (const Field* decoded = schema.find(shape::key_column);
+      decoded != nullptr && decoded->type.id == iceberg::TypeId::structure) {
+    keys.decoded_key_ = {*decoded, *table::find_column(schema.fields, decoded->id)};
+    for (const std::string& name : options.key)
+      keys.key_in_kafka_.push_back(find_in_kafka_key(schema, *decoded, options.key, name));
+    for (const auto [index, field] : std::views::enumerate(decoded->type.fields)) {
+      if (options.mode == Mode::debezium && !field.name.ends_with(decode::remainder_suffix))
+        keys.primary_key_.push_back(static_cast<int>(index));
+    }
+  }
+  return keys;
+}
+
+Result<std::vector<Field>> RowKeys::columns_needed(const iceberg::Schema& schema, const Options& options,
+                                                   bool with_places) {
+  const RowKeys keys = CALVE_TRY(of(schema.fields, options));
+  std::set<FieldId> wanted;
+  const auto want = [&](std::span<const std::optional<NamedColumn>> columns) {
+    for (const auto& column : columns) {
+      if (column) wanted.insert(column->field.id);
+    }
+  };
+  for (const Columns* columns : {&keys.key_, &keys.order_, &keys.cdc_}) want(*columns);
+  if (options.key.empty()) {
+    want({&keys.decoded_key_, 1});
+    want(keys.raw_key_);
+  }
+  if (with_places) want(keys.place_);
+  if (options.dedupe_window) want({&keys.place_[timestamp], 1});
+  return prune(schema.fields, wanted);
+}
+
+Result<RowKeys::Reader> RowKeys::read(const arrow::RecordBatch& batch) const {
+  const auto take = [&](std::span<const std::optional<NamedColumn>> named) -> Result<std::vector<Column>> {
+    std::vector<Column> columns;
+    columns.reserve(named.size());
+    for (const auto& column : named)
+      columns.push_back(column ? CALVE_TRY(table::column_at(batch, column->path)) : nullptr);
+    return columns;
+  };
+  Reader reader;
+  reader.keys_ = this;
+  reader.key_ = CALVE_TRY(take(key_));
+  reader.key_in_kafka_ = CALVE_TRY(take(key_in_kafka_));
+  reader.order_ = CALVE_TRY(take(order_));
+  reader.decoded_key_ = CALVE_TRY(take({&decoded_key_, 1}))[0];
+  reader.raw_key_ = CALVE_TRY(take(raw_key_))[0];
+  reader.place_ = CALVE_TRY(take(place_));
+  reader.cdc_ = CALVE_TRY(take(cdc_));
+  return reader;
+}
+
+bool RowKeys::Reader::append_key(int64_t row, std::string& key) const {
+  if (key_.empty()) return append_kafka_key(row, key);
+  for (const auto& [values, column] : std::views::zip(key_, keys_->key_)) {
+    if (!has_value(values, row)) return false;
+    append_key_value(key, *values, column->field.type, row);
+  }
+  return true;
+}
+
+bool RowKeys::Reader::append_kafka_key(int64_t row, std::string& key) const {
+  if (!has_value(decoded_key_, row)) {
+    if (has_value(raw_key_, row)) (key += raw_key_mark) += table::bytes_at(*raw_key_, row);
+    return has_value(raw_key_, row);
+  }
+  const auto& fields = static_cast<const arrow::StructArray&>(*decoded_key_);
+  // A primary key has no nulls, so one with fewer fields is another key.
+  const auto is_null = [&](int index) { return fields.field(index)->IsNull(row); };
+  if (std::ranges::all_of(std::views::iota(0, fields.num_fields()), is_null) ||
+      std::ranges::any_of(keys_->primary_key_, is_null))
+    return false;
+  key += decoded_key_mark;
+  append_key_value(key, fields, keys_->decoded_key_->field.type, row);
+  return true;
+}
+
+bool RowKeys::Reader::append_key_from_kafka(int64_t row, std::string& key) const {
+  return !key_.empty() && std::ranges::all_of(std::views::iota(size_t{0}, key_.size()), [&](size_t part) {
+    return keys_->key_[part] && append_key_part(part, row, key);
+  });
+}
+
+bool RowKeys::Reader::append_key_part(size_t part, int64_t row, std::string& key) const {
+  const Field& column = keys_->key_[part]->field;
+  if (!has_value(decoded_key_, row)) {
+    return key_.size() == 1 && has_value(raw_key_, row) &&
+           append_key_from_bytes(key, column, table::bytes_at(*raw_key_, row));
+  }
+  const Column& values = key_in_kafka_[part];
+  if (!has_value(values, row)) return false;
+  const iceberg::Type& type = keys_->key_in_kafka_[part]->field.type;
+  if (!can_promote(type, column.type))
+    return append_key_from_text(key, column, to_string(table::value_at(*values, row), type));
+  append_key_value(key, *values, type, row);
+  return true;
+}
+
+bool RowKeys::Reader::append_order(int64_t row, std::string& order) const {
+  if (keys_->options_.dedupe_window) {
+    const int64_t time = number_at(place_[timestamp], row);
+    order.append(reinterpret_cast<const char*>(&time), sizeof time);
+  }
+  if (!cdc_.empty() && !text_at(cdc_[op], row).empty()) {
+    decode::SourcePosition{text_at(cdc_[op], row)[0], number_at(cdc_[source_time], row) / 1000,
+                           text_at(cdc_[log], row), text_at(cdc_[position], row)}
+        .append_to(order);
+  }
+  for (const Column& values : order_) {
+    if (!has_value(values, row)) return false;
+    table::append_sortable(order, table::value_at(*values, row));
+  }
+  return true;
+}
+
+std::optional<Place> RowKeys::Reader::place(int64_t row) const {
+  if (!has_value(place_[offset], row)) return std::nullopt;
+  return Place{number_at(place_[timestamp], row), number_at(place_[offset], row),
+               number_at(place_[partition], row), text_at(place_[topic], row)};
+}
+
+std::string RowKeys::Reader::describe_null(std::span<const Column> columns,
+                                           std::span<const std::string> names, int64_t row) const {
+  const auto null =
+      std::ranges::find_if(columns, [&](const Column& column) { return !has_value(column, row); });
+  const std::string& name = names[null - columns.begin()];
+  if (*null) return name + " is null, absent, or of another type than its column";
+  return fmt::format("no record has had {}; did you mean {}?", name, keys_->schema_.nearest_name(name));
+}
+
+std::string RowKeys::Reader::describe_missing_key(int64_t row) const {
+  if (!key_.empty()) return "it has no key: " + describe_null(key_, keys_->options_.key, row);
+  return has_value(raw_key_, row)
+             ? "a field of its Kafka key is null or absent"
+             : "it has no Kafka key; to take the key from the value, name its columns under 'key'";
+}
+
+std::string RowKeys::Reader::describe_missing_order(int64_t row) const {
+  return "it has nothing to order by: " + describe_null(order_, keys_->options_.order_by, row);
+}
+
+}  // namespace calve::upsert

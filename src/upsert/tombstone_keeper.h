@@ -1,0 +1,53 @@
+#pragma once
+
+#include "table/committer.h"
+#include "table/tombstones.h"
+#include "upsert/changes.h"
+#include "upsert/key_index.h"
+
+namespace calve::upsert {
+
+// Keeps a table's tombstones in its index, and in files that commit with it. Not thread-safe.
+class TombstoneKeeper {
+ public:
+  // The first two must outlive it.
+  TombstoneKeeper(KeyIndex& index, const Options& options, Environment environment)
+      : index_(index), options_(options), environment_(environment) {}
+
+  // Begins a commit on this version.
+  Result<> follow(const catalog::Table& table);
+  table::Tombstones& state() { return state_; }
+
+  Result<> add(std::span<const Note> tombstones);
+  // Tombstones that hold the rows of `target` which they stand for.
+  Result<> add_parcels(const catalog::Table& target, const arrow::RecordBatch& rows,
+                       std::span<const Note> notes);
+
+  // Writes what has been added, merges small files and forgets old ones.
+  Result<> close();
+  // Has the commit store the state after close(), if that has changed.
+  void add_to(table::Commit& commit) const;
+  void on_committed();
+  // Removes the new files, which no commit may name.
+  void abandon();
+
+ private:
+  Result<> load(const table::TombstoneFile& stored, int64_t rank);
+  IndexedFile& begin_file(IndexedFile::Kind kind, int64_t rank);
+  Result<table::TombstoneFile> write(std::span<const IndexedFile* const> sources, IndexedFile& file);
+  Result<> merge_latest();
+  void forget(const std::function<bool(const table::TombstoneFile&)>& goes);
+  void note_forgotten(Instant through);
+
+  KeyIndex& index_;
+  const Options& options_;
+  Environment environment_;
+  catalog::Table table_;
+  table::Tombstones stored_;
+  table::Tombstones state_;
+  IndexedFile* open_ = nullptr;
+  std::vector<std::string> new_files_;
+  std::vector<std::string> forgotten_files_;
+};
+
+}  // namespace calve::upsert
