@@ -74,10 +74,12 @@ struct LetterArguments {
   std::optional<int64_t> limit;  // 0: none.
   bool as_json = false;
   bool as_raw = false;
+  bool is_for_all = false;
 };
 Result<> list_letters(const service::Overrides& overrides, const LetterArguments& arguments);
 Result<> show_letters(const service::Overrides& overrides, const LetterArguments& arguments);
 Result<> retry_letters(const service::Overrides& overrides, const LetterArguments& arguments);
+Result<> discard_letters(const service::Overrides& overrides, const LetterArguments& arguments);
 
 struct MigrateArguments {
   std::string table;

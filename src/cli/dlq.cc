@@ -114,13 +114,32 @@ Result<> retry_letters(const service::Overrides& overrides, const LetterArgument
       CALVE_TRY(service::retry_letters(config, arguments.table, CALVE_TRY(filter_of(arguments))));
   for (const auto& [table, rows] : retried.rows)
     fmt::print("{}: {} landed\n", table, format_count(rows, "row"));
-  if (retried.null_values > 0)
-    fmt::print("{} turned out to be null\n", format_count(retried.null_values, "record"));
+  const table::Outcomes& outcomes = retried.outcomes;
+  for (const auto& [count, fate] :
+       {std::pair(outcomes.null_values, "turned out to be null"),
+        std::pair(outcomes.deletes, "deleted a row"),
+        std::pair(outcomes.superseded, "changed nothing, being older than the row"),
+        std::pair(outcomes.duplicates, "turned out to be there already")}) {
+    if (count > 0) fmt::print("{} {}\n", format_count(count, "record"), fate);
+  }
   for (const auto& [code, failure] : retried.failures) {
     fmt::print("{} still bad, as {}; the first: {}\n", format_count(failure.count, "record"), to_string(code),
                printable(failure.first_reason));
   }
   if (retried.rows.empty() && retried.failures.empty()) fmt::print("There is nothing to retry.\n");
+  return {};
+}
+
+Result<> discard_letters(const service::Overrides& overrides, const LetterArguments& arguments) {
+  if (!arguments.is_for_all && arguments.codes.empty() && !arguments.topic && !arguments.partition &&
+      !arguments.offset) {
+    return fail(ErrorKind::invalid,
+                "say which to give up, with --code, --topic, --partition or --offset; or pass --all");
+  }
+  const service::Config config = CALVE_TRY(service::load_config(overrides));
+  const int64_t count =
+      CALVE_TRY(service::discard_letters(config, arguments.table, CALVE_TRY(filter_of(arguments))));
+  fmt::print("Discarded {}.\n", format_count(count, "dead letter"));
   return {};
 }
 

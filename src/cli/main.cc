@@ -134,6 +134,11 @@ class CommandLine {
         ->type_name("NAME")
         ->delimiter(',');
     command.add_option("--table", overrides_.table, "Put the topics into this one table")->type_name("NAME");
+    command.add_option("--mode", overrides_.mode, "For those topics: append (default), upsert or debezium")
+        ->type_name("MODE");
+    command.add_option("--key", overrides_.key, "The columns that identify a row (default: the Kafka key)")
+        ->type_name("COLUMN")
+        ->delimiter(',');
     command
         .add_option("--start", overrides_.start,
                     "Where a new table begins: earliest (default), latest or a time")
@@ -253,8 +258,8 @@ class CommandLine {
   }
 
   void add_dlq() {
-    CLI::App& dlq =
-        *app_.add_subcommand("dlq", "List, show or retry a table's dead letters")->require_subcommand(1);
+    CLI::App& dlq = *app_.add_subcommand("dlq", "List, show, retry or discard a table's dead letters")
+                         ->require_subcommand(1);
     CLI::App* list = add_command(dlq, "list", "List them, oldest first",
                                  [this] { return list_letters(overrides_, letters_); });
     CLI::App* show = add_command(dlq, "show", "Show one with its key, headers and value",
@@ -266,7 +271,10 @@ class CommandLine {
           return retry_letters(overrides_, letters_);
         },
         /*needs_kafka=*/true);
-    for (CLI::App* command : {list, show, retry}) {
+    CLI::App* discard = add_command(dlq, "discard", "Give them up for good",
+                                    [this] { return discard_letters(overrides_, letters_); });
+    discard->add_flag("--all", letters_.is_for_all, "Every one");
+    for (CLI::App* command : {list, show, retry, discard}) {
       command->add_option("table", letters_.table, "The table or route")->required();
       command->add_option("--code", letters_.codes, "Only with this error_code; repeatable")
           ->type_name("CODE")

@@ -22,9 +22,25 @@ std::string state_of(const service::TableStatus& table) {
 json time_json(std::optional<Instant> time) { return time ? json(format_instant(*time)) : json(); }
 
 json counts_json(const table::Outcomes& outcomes) {
-  return {{"rows", outcomes.rows},
-          {"dead_letters", outcomes.dead_letters},
-          {"null_values", outcomes.null_values}};
+  json counts;
+  for (const auto& [stored_name, count] : table::outcome_kinds) {
+    std::string name = stored_name;
+    std::ranges::replace(name, '-', '_');
+    counts[name] = outcomes.*count;
+  }
+  return counts;
+}
+
+// Those that have no column. Empty if there are none.
+std::string other_counts(const table::Outcomes& outcomes) {
+  std::vector<std::string> parts;
+  for (const auto& [count, noun] :
+       {std::pair(outcomes.deletes, "delete"), std::pair(outcomes.superseded, "superseded change"),
+        std::pair(outcomes.duplicates, "duplicate"),
+        std::pair(outcomes.discarded, "discarded dead letter")}) {
+    if (count != 0) parts.push_back(format_count(count, noun));
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
 }
 
 json table_json(const service::TableStatus& table) {
@@ -47,6 +63,7 @@ json table_json(const service::TableStatus& table) {
                 {"complete_through", time_json(table.complete_through)},
                 {"last_commit", time_json(table.last_commit)},
                 {"drift", table.drift},
+                {"missing_changes", table.missing_changes},
                 {"group", table.group},
                 {"partitions", partitions}});
   return entry;
@@ -130,6 +147,8 @@ void print_text(const service::Status& status) {
                         : "-",
                     ago(table.last_commit)});
     if (!table.message.empty()) remarks += fmt::format("{}: {}\n", table.name, printable(table.message));
+    if (const std::string others = other_counts(outcomes); !others.empty())
+      remarks += fmt::format("{}: also {}\n", table.name, others);
     if (!table.drift.empty()) {
       remarks += fmt::format("{}: values of another type, or past max_columns, are in {}\n", table.name,
                              printable(excerpt(fmt::to_string(fmt::join(table.drift, ", ")), 400)));

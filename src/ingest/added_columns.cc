@@ -46,11 +46,21 @@ std::vector<Field> added_fields() {
           field(shape::key_column, TypeId::structure, "The record's key, decoded"),
           field(shape::schema_id_column, TypeId::string, "The schema that the record was written with"),
           field(shape::schema_name_column, TypeId::string, "The record's type"),
-          field(shape::raw_column, TypeId::binary, "The record's value, unchanged")};
+          field(shape::raw_column, TypeId::binary, "The record's value, unchanged"),
+          shape::cdc_field(),
+          shape::deleted_at_field()};
 }
 
-bool is_needed(const std::string& name, const shape::Shape& shape, bool keeps_raw) {
+auto find_added(std::span<const Field> fields, std::string_view name) {
+  return std::ranges::find_if(
+      fields, [&](const Field& field) { return field.name == name && shape::is_added_column(field); });
+}
+
+bool is_needed(const std::string& name, const shape::Shape& shape, const TableOptions& options) {
   const shape::History& history = shape.value.history;
+  const bool keeps_raw = options.keeps_raw;
+  if (name == shape::cdc_column) return options.shaping.decoding.has_change_events;
+  if (name == shape::deleted_at_column) return options.keying.has_soft_deletes;
   if (name == shape::key_column) return !shape.key.fields.empty();
   if (name == shape::raw_column) return keeps_raw;
   if (name == shape::schema_id_column) {
@@ -87,11 +97,11 @@ Field ingested_at_field() {
 }
 
 std::vector<Field> with_added_columns(const shape::Shape& shape, std::span<const Field> existing,
-                                      bool keeps_raw) {
+                                      const TableOptions& options) {
   std::vector<Field> fields = shape.value.fields;
   for (const Field& added : added_fields()) {
-    const auto found = std::ranges::find(existing, added.name, &Field::name);
-    if (found == existing.end() && !is_needed(added.name, shape, keeps_raw)) continue;
+    const auto found = find_added(existing, added.name);
+    if (found == existing.end() && !is_needed(added.name, shape, options)) continue;
     Field& field = fields.emplace_back(found == existing.end() ? added : *found);
     if (field.name == shape::key_column && field.type.id == TypeId::structure)
       field.type.fields = shape.key.fields;
@@ -101,7 +111,7 @@ std::vector<Field> with_added_columns(const shape::Shape& shape, std::span<const
 
 Result<> check_added_columns(std::span<const Field> fields) {
   for (const Field& added : added_fields()) {
-    const auto found = std::ranges::find(fields, added.name, &Field::name);
+    const auto found = find_added(fields, added.name);
     if (found == fields.end() || has_shape_of(*found, added)) continue;
     return fail(ErrorKind::invalid,
                 "the column {} is not of the type that Calve writes; rename it with another engine",

@@ -6,6 +6,7 @@
 #include <arrow/type_fwd.h>
 
 #include "iceberg/schema.h"
+#include "ingest/options.h"
 #include "ingest/record_chunk.h"
 #include "shape/writer_type.h"
 
@@ -19,7 +20,8 @@ iceberg::Field ingested_at_field();
 // The record's columns, and then those that Calve adds to them: as `existing` has them, and any more that
 // they need.
 std::vector<iceberg::Field> with_added_columns(const shape::Shape& shape,
-                                               std::span<const iceberg::Field> existing, bool keeps_raw);
+                                               std::span<const iceberg::Field> existing,
+                                               const TableOptions& options);
 // Fails with `invalid` if one has the name of an added column, but not its type.
 Result<> check_added_columns(std::span<const iceberg::Field> fields);
 

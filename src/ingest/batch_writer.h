@@ -7,27 +7,31 @@
 
 #include <arrow/type_fwd.h>
 #include "base/scheduler.h"
-#include "iceberg/data_file.h"
-#include "ingest/options.h"
+#include "ingest/lane.h"
 
 namespace calve::ingest {
 
 // Turns one batch's rows into files, a row group at a time. Each core that a backlog keeps busy
-// writes files of its own; a trickle makes one file for each table partition.
+// writes files of its own; a trickle makes one file for each table partition. Changes to keyed rows
+// must be applied in order, so they have one lane.
 // For the coordinating thread only.
 class BatchWriter {
  public:
-  BatchWriter(Scheduler& scheduler, Environment environment, const Limits& limits);
+  // With a `keyed_lane` it is held.
+  BatchWriter(Scheduler& scheduler, Environment environment, const Limits& limits,
+              std::shared_ptr<Lane> keyed_lane);
 
-  void add(std::shared_ptr<const catalog::Table> target, std::shared_ptr<arrow::RecordBatch> rows,
-           size_t memory_bytes);
+  // Writes nothing before this, as the batch before it may not be committed.
+  void release();
+  void add(std::shared_ptr<const catalog::Table> target, RowGroup::Part part, size_t memory_bytes);
   // Writes the rows that are waiting for a full row group.
   void spill();
   // No more rows will come.
   void close();
 
-  // After close(), the durable files once they all are; or, at any time, what went wrong.
-  std::optional<Result<std::vector<iceberg::DataFile>>> take_result();
+  [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
+  // After close(): once all its files are durable, it gives them to the batch and is true.
+  bool hand_over(Batch& batch);
 
   [[nodiscard]] size_t spillable_bytes() const { return filling_.memory_bytes; }
   // What only a commit frees: the footers and descriptions of files.
@@ -36,19 +40,14 @@ class BatchWriter {
   [[nodiscard]] bool is_congested() const { return !full_.empty(); }
 
  private:
-  struct RowGroup {
-    std::shared_ptr<const catalog::Table> target;
-    std::vector<std::shared_ptr<arrow::RecordBatch>> rows;
-    size_t memory_bytes = 0;
-  };
-  class Lane;
-
   void dispatch();
   void write(std::shared_ptr<Lane> lane, RowGroup group);
   void finish(std::shared_ptr<Lane> lane);
 
   Environment environment_;
   const Limits& limits_;
+  bool is_keyed_;
+  bool is_held_;
   RowGroup filling_;
   std::deque<RowGroup> full_;
   std::vector<std::shared_ptr<Lane>> idle_lanes_;

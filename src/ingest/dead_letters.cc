@@ -106,7 +106,7 @@ Result<std::vector<table::DeadLetterFile>> DeadLetterTable::write(const DeadLett
 }
 
 Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progress& main_progress) {
-  const std::string source = "dead-letters:" + main_uuid;
+  const std::string source = dead_letters_source(main_uuid);
   const int64_t last = main_progress.dead_letters.empty() ? 0 : main_progress.dead_letters.back().sequence;
   while (drained_ < last) {
     const catalog::Table table = CALVE_TRY(load_or_create());

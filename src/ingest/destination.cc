@@ -5,12 +5,18 @@
 
 namespace calve::ingest {
 
-Destination::Destination(std::shared_ptr<const TableOptions> options, Environment environment)
+Destination::Destination(std::shared_ptr<const TableOptions> options, const Limits& limits,
+                         Environment environment)
     : options_(std::move(options)),
       environment_(environment),
       dead_letters_(options_->name, environment),
       shaper_(options_->shaping, environment.registry, environment.clock) {
   if (options_->route) ledger_.emplace(options_->route, environment);
+  if (options_->keying.has_index()) {
+    keyed_writer_ = std::make_shared<upsert::KeyedWriter>(
+        options_->keying, upsert::Purpose::stream, limits.index,
+        upsert::Environment{environment.catalog, environment.clock, environment.random});
+  }
 }
 
 Result<catalog::Table> Destination::load_or_create() {
@@ -86,7 +92,7 @@ Result<TableView> Destination::fit(const RecordChunk& chunk, size_t begin) {
       CALVE_TRY(fit_table(environment_.catalog, table, *options_, shaper_, chunk.to_decode(begin))));
 }
 
-Result<> Destination::prepare(Batch& batch, const Marks& marks) {
+Result<table::Commit> Destination::prepare(Batch& batch, const Marks& marks) {
   // A fetcher follows a re-created topic without a word. If the topic is still the same one now,
   // after the records were read, they are its records.
   const TopicMap topics =
@@ -104,16 +110,24 @@ Result<> Destination::prepare(Batch& batch, const Marks& marks) {
   for (const std::string& topic : options_->topics) {
     commit.identities[source_of(topic)] = opened_at_.sources.at(source_of(topic)).identity;
   }
-  committer_.emplace(environment_.catalog, options_->name, std::move(commit), environment_.clock,
-                     environment_.random);
-  return {};
+  return commit;
 }
 
 Result<Destination::Outcome> Destination::commit(Batch& batch, const Marks& marks) {
-  if (!committer_) CALVE_TRY(prepare(batch, marks));
-  const table::Committed committed = CALVE_TRY(committer_->run());
+  if (!try_commit_) {
+    table::Commit commit = CALVE_TRY(prepare(batch, marks));
+    if (keyed_writer_ && keyed_writer_->has_staged()) {
+      try_commit_ = [this, commit = std::move(commit)] { return keyed_writer_->commit(commit); };
+    } else {
+      try_commit_ = [committer = table::Committer(environment_.catalog, options_->name, std::move(commit),
+                                                  environment_.clock, environment_.random)] mutable {
+        return committer.run();
+      };
+    }
+  }
+  const table::Committed committed = CALVE_TRY(try_commit_());
   TableView view = CALVE_TRY(view_of(committed.table));
-  committer_.reset();
+  try_commit_ = nullptr;
   return Outcome{committed.outcome, std::move(view)};
 }
 

@@ -8,6 +8,7 @@
 #include "ingest/continuity.h"
 #include "ingest/ledger_keeper.h"
 #include "ingest/table_view.h"
+#include "upsert/keyed_writer.h"
 
 namespace calve::ingest {
 
@@ -26,7 +27,11 @@ class Destination {
   };
   using Marks = std::vector<std::shared_ptr<const table::Mark>>;
 
-  Destination(std::shared_ptr<const TableOptions> options, Environment environment);
+  Destination(std::shared_ptr<const TableOptions> options, const Limits& limits, Environment environment);
+
+  // Null unless the table has a key index. A batch is staged with it before commit(), and the next one only
+  // after.
+  [[nodiscard]] const std::shared_ptr<upsert::KeyedWriter>& keyed_writer() const { return keyed_writer_; }
 
   // Creates or adjusts the table, and checks that it can go on from its progress. The start
   // offsets are committed here, before any record is read, so that no later owner picks others.
@@ -45,7 +50,7 @@ class Destination {
  private:
   Result<catalog::Table> load_or_create();
   Result<TableView> view_of(const catalog::Table& table);
-  Result<> prepare(Batch& batch, const Marks& marks);
+  Result<table::Commit> prepare(Batch& batch, const Marks& marks);
 
   std::shared_ptr<const TableOptions> options_;
   Environment environment_;
@@ -56,7 +61,8 @@ class Destination {
   shape::Shaper shaper_;
   std::optional<LedgerKeeper> ledger_;
   std::shared_ptr<const RowLayout> layout_;
-  std::optional<table::Committer> committer_;  // Kept while its commit is in doubt.
+  std::shared_ptr<upsert::KeyedWriter> keyed_writer_;
+  std::move_only_function<Result<table::Committed>()> try_commit_;  // Kept while its commit is in doubt.
 };
 
 }  // namespace calve::ingest

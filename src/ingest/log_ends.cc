@@ -57,4 +57,18 @@ int64_t LogEnds::offsets_after(const std::function<int64_t(const kafka::Partitio
   return count;
 }
 
+std::set<kafka::Partition> LogEnds::partitions() const {
+  std::set<kafka::Partition> all;
+  for (const auto& [name, topic] : topics_) {
+    for (int32_t index = 0; index < std::ssize(topic.partitions); ++index) all.insert({name, index});
+  }
+  return all;
+}
+
+size_t LogEnds::partition_count() const {
+  size_t count = 0;
+  for (const auto& [name, topic] : topics_) count += topic.partitions.size();
+  return count;
+}
+
 }  // namespace calve::ingest

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "ingest/continuity.h"
@@ -24,6 +25,10 @@ class LogEnds {
   [[nodiscard]] std::vector<std::shared_ptr<const table::Mark>> marks() const {
     return {marks_.begin(), marks_.end()};
   }
+
+  // As last noted.
+  [[nodiscard]] std::set<kafka::Partition> partitions() const;
+  [[nodiscard]] size_t partition_count() const;
 
   // The readable end when the topics were first noted.
   [[nodiscard]] int64_t first_end(const kafka::Partition& partition) const;

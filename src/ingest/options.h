@@ -13,6 +13,7 @@
 #include "kafka/cluster.h"
 #include "registry/registry.h"
 #include "shape/options.h"
+#include "upsert/options.h"
 
 namespace calve::ingest {
 
@@ -35,10 +36,13 @@ struct TableOptions {
   std::vector<std::string> topics;
   Start start;
   Duration freshness = 10s;
-  // Nothing: a new table gets day(_ingested_at), and an existing one keeps what it has.
+  // Nothing: a new append table gets day(_ingested_at), a new mirror none, and an existing one keeps what it
+  // has.
   std::optional<std::vector<iceberg::PartitionTerm>> partition_by;
   std::optional<std::vector<iceberg::SortTerm>> sort_by;  // Nothing: the table keeps its order.
   shape::Options shaping;
+  upsert::Options keying;
+  bool keeps_history = false;  // In a table of its own, which history_of() describes.
   bool keeps_raw = false;
   OnError on_error = OnError::dead_letter;
   int64_t dead_letters_max = flood_window / 2;  // In the window.
@@ -50,6 +54,16 @@ struct TableOptions {
   std::shared_ptr<const RouteOptions> route;
   bool is_routed = false;  // It gets only the records that a route hands it.
 };
+
+// One worker reads all its partitions.
+bool has_one_writer(const TableOptions& options);
+
+// Sets what follows from `keying` for the rest of the options.
+void apply_keying(TableOptions& options);
+
+// The append table that gets every change of a Debezium mirror. This property of it names the mirror.
+constexpr std::string_view history_property = "calve.history-of";
+TableOptions history_of(const TableOptions& mirror);
 
 constexpr const char* dead_letter_suffix = "_dlq";
 
@@ -80,6 +94,7 @@ struct Limits {
   size_t chunk_bytes = 1_MiB;
   // Tables whose positions in a partition are this close share one read of it.
   int64_t shared_read_gap_max = 20'000;
+  upsert::IndexLimits index{};
 
   // Each core may be writing one row group while the next fills.
   [[nodiscard]] size_t row_group_bytes() const {

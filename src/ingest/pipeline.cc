@@ -18,14 +18,16 @@ int64_t count_within(const auto& indexes, size_t begin, size_t end, auto project
 }  // namespace
 
 Pipeline::Pipeline(const TableOptions& options, const Limits& limits, Scheduler& scheduler,
-                   Environment environment)
+                   Environment environment, std::shared_ptr<upsert::KeyedWriter> keyed_writer)
     : options_(options),
       limits_(limits),
       scheduler_(scheduler),
       environment_(environment),
+      keyed_writer_(std::move(keyed_writer)),
       gauge_(options),
       jobs_(scheduler) {
   end_batch();
+  open_.writer->release();
 }
 
 bool Pipeline::adopt(const TableView& view) {
@@ -156,13 +158,25 @@ void Pipeline::accept(const Piece& piece) {
   for (const decode::Reject& reject : std::span(decoded.rejects).first(static_cast<size_t>(rejected))) {
     open_.batch->dead_letters.add(*chunk, reject);
   }
-  const int64_t rows = static_cast<int64_t>(end - begin) - rejected -
-                       count_within(decoded.null_values, begin, end, std::identity());
-  open_.writer->add(layout_->target(),
-                    rows == decoded.rows->num_rows() ? decoded.rows : decoded.rows->Slice(0, rows),
-                    decoded.memory_bytes);
-
+  if (decoded.keyed) {
+    accept_changes(piece, end);
+  } else {
+    const int64_t rows = static_cast<int64_t>(end - begin) - rejected -
+                         count_within(decoded.null_values, begin, end, std::identity());
+    open_.writer->add(layout_->target(),
+                      {rows == decoded.rows->num_rows() ? decoded.rows : decoded.rows->Slice(0, rows)},
+                      decoded.memory_bytes);
+  }
   if (halt()) abandon_unaccepted();
+}
+
+void Pipeline::accept_changes(const Piece& piece, size_t end) {
+  KeyedRows& keyed = *piece.decoded.keyed;
+  keyed.changes.entries.resize(count_within(keyed.records, 0, end, std::identity()));
+  if (std::ranges::any_of(keyed.changes.entries, &upsert::Change::lacks_values))
+    keyed.chunk = piece.records.chunk;
+  open_.writer->add(layout_->target(), {keyed.changes.rows, piece.decoded.keyed},
+                    piece.decoded.memory_bytes + (keyed.chunk ? keyed.chunk->memory_bytes() : 0));
 }
 
 void Pipeline::account(const Piece& piece, size_t end) {
@@ -192,8 +206,10 @@ void Pipeline::abandon_unaccepted() {
 
 void Pipeline::end_batch() {
   if (open_.writer) open_.writer->close();
+  auto keyed_lane = keyed_writer_ ? make_keyed_lane(keyed_writer_, options_.on_error) : nullptr;
   sealed_ = std::exchange(
-      open_, {std::make_shared<Batch>(), std::make_unique<BatchWriter>(scheduler_, environment_, limits_)});
+      open_, {std::make_shared<Batch>(),
+              std::make_unique<BatchWriter>(scheduler_, environment_, limits_, std::move(keyed_lane))});
 }
 
 // Ends a full batch after the records accepted so far, without waiting for those still being decoded.
@@ -206,10 +222,10 @@ void Pipeline::cut_batch() {
 }
 
 Result<std::shared_ptr<Batch>> Pipeline::take_batch() {
-  if (const auto failed = open_.writer->take_result()) return std::unexpected(failed->error());
-  auto files = sealed_.writer ? sealed_.writer->take_result() : std::nullopt;
-  if (!files) return nullptr;
-  sealed_.batch->files = CALVE_TRY(*std::move(files));
+  for (const OpenBatch* part : {&open_, &sealed_}) {
+    if (part->writer && part->writer->failure()) return std::unexpected(*part->writer->failure());
+  }
+  if (!sealed_.writer || !sealed_.writer->hand_over(*sealed_.batch)) return nullptr;
   sealed_.writer.reset();
   if (!sealed_.batch->advances.empty()) return sealed_.batch;
   on_committed(*sealed_.batch);  // A halt at its first record has left it empty.
@@ -222,6 +238,7 @@ void Pipeline::on_committed(const Batch& batch) {
   }
   sealed_ = {};
   has_sealed_ = false;
+  open_.writer->release();
 }
 
 size_t Pipeline::memory_bytes() const {

@@ -18,7 +18,9 @@ namespace calve::ingest {
 //   append -> chunk -> decode (any core, any order) -> accept (in order) -> write -> seal -> Batch
 class Pipeline final : public Intake {
  public:
-  Pipeline(const TableOptions& options, const Limits& limits, Scheduler& scheduler, Environment environment);
+  // `keyed_writer` is null unless the table has a key index.
+  Pipeline(const TableOptions& options, const Limits& limits, Scheduler& scheduler, Environment environment,
+           std::shared_ptr<upsert::KeyedWriter> keyed_writer);
 
   [[nodiscard]] bool adopt(const TableView& view) override;
   [[nodiscard]] table::Position position(const kafka::Partition& partition) const override;
@@ -69,6 +71,7 @@ class Pipeline final : public Intake {
   void decode(Piece& piece);
   void accept(const Piece& piece);
 
+  void accept_changes(const Piece& piece, size_t end);
   void account(const Piece& piece, size_t end);
   [[nodiscard]] bool is_batch_full() const { return open_batch_bytes() >= limits_.buffer_bytes / 4; }
   void end_batch();
@@ -79,6 +82,7 @@ class Pipeline final : public Intake {
   const Limits& limits_;
   Scheduler& scheduler_;
   Environment environment_;
+  std::shared_ptr<upsert::KeyedWriter> keyed_writer_;
   std::shared_ptr<const RowLayout> layout_;
   std::map<kafka::Partition, Cursor> cursors_;
 

@@ -47,11 +47,8 @@ void Reader::on_found(std::vector<TableOptions> found) {
   if (gone.empty() && found.empty()) return;
   tables_.erase(gone.begin(), gone.end());
   for (TableOptions& options : found) {
-    TableTask& table = *tables_.emplace_back(
-        std::make_unique<TableTask>(std::move(options), limits_, scheduler_, environment_));
-    for (const kafka::Partition& partition : owned_) {
-      if (std::ranges::contains(table.options().topics, partition.topic)) table.on_assigned(partition);
-    }
+    tables_.emplace_back(std::make_unique<TableTask>(std::move(options), limits_, scheduler_, environment_))
+        ->follow_group(owned_);
   }
   if (const Result<> subscribed = subscribe(); !subscribed) log::error("{}", subscribed.error().message);
 }
@@ -98,17 +95,15 @@ void Reader::step() {
 
 void Reader::on_change(const kafka::Group::Change& change) {
   for (const kafka::Partition& partition : change.partitions) {
-    const auto route = routes_.find(partition.topic);
-    if (route == routes_.end()) continue;
+    if (!routes_.contains(partition.topic)) continue;
     if (change.is_revocation) {
       owned_.erase(partition);
       revoked_.push_back(partition);
-      for (TableTask* table : route->second) table->on_revoked(partition);
     } else {
       owned_.insert(partition);
-      for (TableTask* table : route->second) table->on_assigned(partition);
     }
   }
+  for (const auto& table : tables_) table->follow_group(owned_);
   if (change.is_revocation) release_by_ = now() + release_patience;
   routed_version_.reset();
 }
@@ -116,9 +111,8 @@ void Reader::on_change(const kafka::Group::Change& change) {
 // Only saves the next owner from reading the same records: the table's guards decide either way.
 void Reader::release_when_committed() {
   const auto is_held = [&](const kafka::Partition& partition) {
-    return std::ranges::any_of(routes_.at(partition.topic), [&](const TableTask* table) {
-      return table->pipeline() != nullptr && table->pipeline()->has_uncommitted(partition);
-    });
+    return std::ranges::any_of(routes_.at(partition.topic),
+                               [&](const TableTask* table) { return table->holds_back(partition); });
   };
   if (now() < *release_by_ && std::ranges::any_of(revoked_, is_held)) return;
   group_->release();
@@ -152,11 +146,14 @@ void Reader::route() {
   for (const auto& table : tables_) version += table->intake_version();
   if (std::exchange(routed_version_, version) == version) return;
 
+  Feed::Routing readers;
+  for (const auto& table : tables_) {
+    if (table->intake() == nullptr) continue;
+    for (const kafka::Partition& partition : table->owned()) readers[partition].push_back(table.get());
+  }
   Feed::Routing head;
   Feed::Routing backfill;
-  for (const kafka::Partition& partition : owned_) {
-    auto taking = routes_.at(partition.topic) |
-                  std::views::filter([](const TableTask* table) { return table->intake() != nullptr; });
+  for (const auto& [partition, taking] : readers) {
     int64_t furthest = 0;
     for (const TableTask* table : taking) {
       furthest = std::max(furthest, table->intake()->position(partition).next);

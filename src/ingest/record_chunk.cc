@@ -75,7 +75,9 @@ std::vector<shape::Record> RecordChunk::to_decode(size_t begin) const {
     records.push_back({run->partition.topic,
                        {view(entry.value), last_header(index, "__value_schema_id")},
                        {view(entry.key), last_header(index, "__key_schema_id")},
-                       entry.has_unreadable_headers});
+                       entry.has_unreadable_headers,
+                       !last_header(index, "__debezium.newkey").empty() ||
+                           !last_header(index, "__debezium.oldkey").empty()});
   }
   return records;
 }

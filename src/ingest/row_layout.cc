@@ -15,6 +15,8 @@ using iceberg::TableMetadata;
 
 // What Arrow spends on describing one array, which outweighs the values of a wide and short batch.
 constexpr size_t array_overhead_bytes = 600;
+// What resolving a change takes, while its group is being written.
+constexpr size_t keyed_row_bytes = 100;
 
 bool agree(const TableMetadata& left, const TableMetadata& right, auto matters) {
   const auto settings = [&](const TableMetadata& of) {
@@ -33,7 +35,8 @@ bool is_for_decoding(const std::string& property) {
 
 Result<std::shared_ptr<const RowLayout>> RowLayout::of(const catalog::Table& table,
                                                        const TableOptions& options, shape::Shaper& shaper,
-                                                       std::shared_ptr<const RowLayout> last) {
+                                                       std::shared_ptr<const RowLayout> last,
+                                                       upsert::Purpose purpose) {
   const TableMetadata& metadata = *table.metadata;
   const uint64_t revision = shaper.revise();
   if (last && last->revision_ == revision && agree(last->metadata(), metadata, is_for_decoding)) return last;
@@ -45,6 +48,8 @@ Result<std::shared_ptr<const RowLayout>> RowLayout::of(const catalog::Table& tab
   layout->metadata_ = table.metadata;
   layout->schema_ = shares_files ? last->schema_ : table::to_arrow(metadata.schema().fields);
   layout->decoder_ = shaper.decoder(CALVE_TRY(shape::shape_of(metadata)));
+  if (options.keying.has_index())
+    layout->change_reader_ = CALVE_TRY(upsert::ChangeReader::of(metadata.schema(), options.keying, purpose));
   layout->revision_ = revision;
   layout->keeps_raw_ = options.keeps_raw;
   return layout;
@@ -60,8 +65,9 @@ DecodedRows RowLayout::decode(const RecordChunk& chunk, size_t begin, Instant no
   const int64_t count = std::ssize(decoded.kept);
   const auto values = decoded.rows(shape::Part::value).finish();
   auto next_value = values->child_data.begin();
-  const auto build = [&](const arrow::Field& field) {
+  const auto build = [&](const iceberg::Field& column, const arrow::Field& field) {
     const std::string& name = field.name();
+    if (!shape::is_added_column(column)) return *next_value++;
     if (name == shape::kafka_column) return build_kafka_column(field, chunk, decoded.kept);
     if (name == shape::ingested_at_column) return build_ingested_at_column(field, now, count);
     if (name == shape::key_column) return decoded.rows(shape::Part::key).finish();
@@ -69,10 +75,13 @@ DecodedRows RowLayout::decode(const RecordChunk& chunk, size_t begin, Instant no
       return build_schema_column(field, decoded.types);
     if (name == shape::raw_column)
       return build_raw_column(field, keeps_raw_ ? &chunk : nullptr, decoded.kept);
-    return *next_value++;
+    if (name == shape::cdc_column)
+      return upsert::build_cdc_column(field, count, [&](int64_t row) { return decoded.positions[row]; });
+    return decode::Column(field).finish(count);
   };
   arrow::ArrayDataVector arrays;
-  for (const auto& field : schema_->fields()) arrays.push_back(build(*field));
+  for (const auto& [column, field] : std::views::zip(metadata_->schema().fields, schema_->fields()))
+    arrays.push_back(build(column, *field));
 
   DecodedRows result{.end = begin + decoded.consumed,
                      .rows = arrow::RecordBatch::Make(schema_, count, std::move(arrays)),
@@ -80,6 +89,18 @@ DecodedRows RowLayout::decode(const RecordChunk& chunk, size_t begin, Instant no
                      .null_values = std::move(decoded.null_values)};
   result.memory_bytes = static_cast<size_t>(arrow::util::TotalBufferSize(*result.rows)) +
                         decoder_->array_count() * array_overhead_bytes;
+  if (!change_reader_) return result;
+
+  std::vector<decode::Reject> keyless;
+  result.keyed = std::make_shared<KeyedRows>(
+      change_reader_->read(result.rows, decoded.changes, std::move(decoded.positions), now, keyless),
+      std::move(decoded.kept), std::ranges::to<std::vector>(chunk.runs()));
+  for (decode::Reject& reject : keyless) {
+    reject.record = result.keyed->records[reject.record];
+    result.rejects.push_back(std::move(reject));
+  }
+  std::ranges::sort(result.rejects, {}, &decode::Reject::record);
+  result.memory_bytes += result.keyed->changes.memory_bytes() + count * keyed_row_bytes;
   return result;
 }
 

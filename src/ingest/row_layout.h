@@ -8,14 +8,24 @@
 #include "ingest/options.h"
 #include "ingest/record_chunk.h"
 #include "shape/shaper.h"
+#include "upsert/changes.h"
 
 namespace calve::ingest {
+
+// What a table with a key index needs of decoded rows.
+struct KeyedRows {
+  upsert::Changes changes;
+  std::vector<size_t> records;  // For each row, its index in the chunk.
+  std::vector<RecordChunk::Run> runs;
+  std::shared_ptr<const RecordChunk> chunk;  // Only if one of them may yet become a dead letter.
+};
 
 struct DecodedRows {
   // A schema is new, or some value has no column. The rest of the result is then void.
   bool needs_fitting = false;
   size_t end = 0;  // The records before this index are dealt with.
   std::shared_ptr<arrow::RecordBatch> rows;
+  std::shared_ptr<KeyedRows> keyed;  // Null unless the table has a key index.
   size_t memory_bytes = 0;
   std::vector<decode::Reject> rejects;  // By index into the chunk.
   std::vector<size_t> null_values;      // Likewise.
@@ -27,7 +37,8 @@ class RowLayout {
   // `last`, if it is not null and the layout would be the same.
   static Result<std::shared_ptr<const RowLayout>> of(const catalog::Table& table, const TableOptions& options,
                                                      shape::Shaper& shaper,
-                                                     std::shared_ptr<const RowLayout> last = {});
+                                                     std::shared_ptr<const RowLayout> last = {},
+                                                     upsert::Purpose purpose = upsert::Purpose::stream);
 
   // The same pointer for as long as rows can share a file.
   [[nodiscard]] const std::shared_ptr<const catalog::Table>& target() const { return target_; }
@@ -41,6 +52,7 @@ class RowLayout {
   std::shared_ptr<const iceberg::TableMetadata> metadata_;
   std::shared_ptr<arrow::Schema> schema_;
   std::shared_ptr<const shape::Decoder> decoder_;
+  std::optional<upsert::ChangeReader> change_reader_;
   uint64_t revision_ = 0;
   bool keeps_raw_ = false;
 };

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "base/ranges.h"
+#include "base/text.h"
 #include "ingest/added_columns.h"
 #include "table/committer.h"
 #include "table/own_table.h"
 #include "table/parquet_names.h"
 #include "table/sorting.h"
+#include "upsert/signature.h"
 
 namespace calve::ingest {
 namespace {
@@ -44,10 +47,35 @@ Result<Terms> usable_terms(const iceberg::Schema& schema, const TableOptions& op
   return terms;
 }
 
+// `schema` is what the table is about to get, for this shape.
+Result<> check_keying(const iceberg::TableMetadata& table, const shape::Shape& shape,
+                      const iceberg::Schema& schema, const TableOptions& options) {
+  const upsert::Options& keying = options.keying;
+  for (const std::string& name : keying.key) {
+    if (options.shaping.decoding.mode == decode::SchemaMode::inferred || name.starts_with('_') ||
+        schema.resolve(name))
+      continue;
+    return fail(ErrorKind::invalid, "key names '{}', which the declared schema lacks; did you mean '{}'?",
+                name, schema.nearest_name(name));
+  }
+  if (keying.mode != upsert::Mode::debezium || !keying.key.empty()) return {};
+  const auto is_new = [](const Field& field) {
+    return field.id == iceberg::FieldId{} && !field.name.ends_with(decode::remainder_suffix);
+  };
+  const auto added = std::ranges::find_if(shape.key.fields, is_new);
+  if (added == shape.key.fields.end() || table.schema().find(shape::key_column) == nullptr) return {};
+  return fail(ErrorKind::invalid,
+              "the records' key has changed: it now has '{}', so they would miss the rows that they replace. "
+              "Give the table another "
+              "name, set 'start: latest', and have Debezium snapshot it again",
+              printable(added->name));
+}
+
 Result<std::optional<Terms>> partitioning_for(const iceberg::TableMetadata& table,
                                               const iceberg::Schema& schema, const TableOptions& options) {
   if (options.partition_by) return usable_terms(schema, options);
-  if (!table::is_own_table(table) || !table.snapshots.empty()) return std::nullopt;
+  if (options.keying.is_mirror() || !table::is_own_table(table) || !table.snapshots.empty())
+    return std::nullopt;
   return Terms{{std::string(shape::ingested_at_column), {iceberg::Transform::Kind::day}}};
 }
 
@@ -56,7 +84,7 @@ Result<std::optional<Terms>> partitioning_for(const iceberg::TableMetadata& tabl
 Result<shape::Shape> plan_new_table(const TableOptions& options) {
   shape::Shape shape{CALVE_TRY(shape::declare({}, options.shaping.declared, /*is_new_table=*/true))};
   if (options.partition_by)
-    CALVE_TRY(usable_terms({.fields = with_added_columns(shape, {}, options.keeps_raw)}, options));
+    CALVE_TRY(usable_terms({.fields = with_added_columns(shape, {}, options)}, options));
   return shape;
 }
 
@@ -64,7 +92,7 @@ Result<catalog::Table> create_table(catalog::Catalog& catalog, const TableOption
   const shape::Shape shape = CALVE_TRY(plan_new_table(options));
   iceberg::Properties properties = options.properties;
   properties.merge(shape::notes_properties(shape, {}));
-  return table::create_or_load(catalog, options.name, with_added_columns(shape, {}, options.keeps_raw),
+  return table::create_or_load(catalog, options.name, with_added_columns(shape, {}, options),
                                std::move(properties));
 }
 
@@ -79,9 +107,9 @@ Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, con
                                         const shape::Shape& shape) {
   const std::vector<Field>& present = table.schema().fields;
   // Calve's own columns go last, unless nothing else changes and another engine has ordered them.
-  iceberg::Schema schema{.fields = with_added_columns(shape, present, options.keeps_raw)};
+  iceberg::Schema schema{.fields = with_added_columns(shape, present, options)};
   if (schema.fields.size() == present.size() &&
-      schema.fields == with_added_columns(CALVE_TRY(shape::shape_of(table)), present, options.keeps_raw)) {
+      schema.fields == with_added_columns(CALVE_TRY(shape::shape_of(table)), present, options)) {
     schema = table.schema();
   }
   iceberg::Properties properties = options.properties;
@@ -89,16 +117,22 @@ Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, con
   if (auto names = CALVE_TRY(table::parquet_names_after(table, schema.fields)))
     properties.emplace(table::parquet_names_property, *std::move(names));
 
+  CALVE_TRY(upsert::check_signature(table, options.keying, options.shaping.key.format));
+  const std::optional<std::string> signature =
+      upsert::signature_of(options.keying, options.shaping.key.format);
+  if (signature) properties.emplace(upsert::signature_property, *signature);
+  CALVE_TRY(check_keying(table, shape, schema, options));
+
   const auto partitioning = CALVE_TRY(partitioning_for(table, schema, options));
   iceberg::TableChange change = CALVE_TRY(iceberg::evolve(table, std::move(schema.fields), partitioning));
-  std::erase_if(properties, [&](const auto& wanted) {
-    const auto found = table.properties.find(wanted.first);
-    return found != table.properties.end() && found->second == wanted.second;
-  });
-  if (!properties.empty()) {
-    change.updates.emplace_back(iceberg::SetProperties{std::move(properties)});
+  if (const auto updates = CALVE_TRY(iceberg::plan_properties(table, std::move(properties)));
+      !updates.empty()) {
+    add_all(change.updates, updates);
     // The notes are rewritten whole, so they must not overwrite those of columns added meanwhile.
     change.requirements.emplace_back(iceberg::AssertLastAssignedFieldId{table.last_column_id});
+  }
+  if (!signature && table.properties.contains(upsert::signature_property)) {
+    change.updates.emplace_back(iceberg::RemoveProperties{{std::string(upsert::signature_property)}});
   }
   change.requirements.emplace_back(iceberg::AssertTableUuid{table.uuid});
   return change;

@@ -64,6 +64,13 @@ TableTask::TableTask(TableOptions options, const Limits& limits, Scheduler& sche
       jobs_(scheduler) {}
 
 void TableTask::step() {
+  // The next writer builds its own key index, and the memory of this one is of use to other tables.
+  if (was_writer_ && !has_lease_ && is_settled()) {
+    was_writer_ = false;
+    start_over();
+  }
+  was_writer_ |= has_lease_;
+  if (has_lease_ && owned_.size() != ends_.partition_count()) own(ends_.partitions());
   if (pipeline_) drive_pipeline();
   update_intake();
   if (is_calling_ || !health_.may_retry()) return;
@@ -73,7 +80,7 @@ void TableTask::step() {
   const auto updated = [this](TableView view) { update(std::move(view)); };
   if (!pipeline_) {
     if (!has_source || is_winding_down_ || (stopped_in_ && now() < refresh_after_)) return;
-    destination_ = std::make_shared<Destination>(options_, environment_);
+    destination_ = std::make_shared<Destination>(options_, limits_, environment_);
     call(
         Cause::call, [](Destination& to) { return to.open(); },
         [this](auto opened) { on_opened(std::move(opened)); });
@@ -185,7 +192,8 @@ void TableTask::on_opened(Destination::Opened opened) {
   if (options_->route) {
     pipeline_ = std::make_unique<Router>(*options_, limits_, scheduler_, environment_);
   } else {
-    pipeline_ = std::make_unique<Pipeline>(*options_, limits_, scheduler_, environment_);
+    pipeline_ = std::make_unique<Pipeline>(*options_, limits_, scheduler_, environment_,
+                                           destination_->keyed_writer());
   }
   update(std::move(opened.view));
   if (is_new && !options_->is_routed) {
@@ -244,6 +252,7 @@ void TableTask::start_over() {
   CALVE_CHECK(!is_calling_);
   intake_version_ = intake_version();
   pipeline_.reset();
+  destination_.reset();
   batch_.reset();
   interruption_.reset();
   update_intake();
@@ -270,8 +279,40 @@ void TableTask::on_survey(Instant time, const Result<kafka::Topics>& topics) {
   }
 }
 
+void TableTask::follow_group(const std::set<kafka::Partition>& assigned) {
+  std::set<kafka::Partition> wanted;
+  if (has_one_writer(*options_)) {
+    has_lease_ = assigned.contains(lease());
+    if (has_lease_) wanted = ends_.partitions();
+  } else {
+    std::ranges::copy_if(assigned, std::inserter(wanted, wanted.end()),
+                         [&](const kafka::Partition& partition) {
+                           return std::ranges::contains(options_->topics, partition.topic);
+                         });
+  }
+  own(wanted);
+}
+
+void TableTask::own(const std::set<kafka::Partition>& wanted) {
+  for (const kafka::Partition& partition : std::set(owned_)) {
+    if (!wanted.contains(partition)) on_revoked(partition);
+  }
+  for (const kafka::Partition& partition : wanted) {
+    if (!owned_.contains(partition)) on_assigned(partition);
+  }
+}
+
+bool TableTask::holds_back(const kafka::Partition& partition) const {
+  const auto is_uncommitted = [&](const kafka::Partition& of) {
+    return pipeline_ && pipeline_->has_uncommitted(of);
+  };
+  return has_one_writer(*options_) ? partition == lease() && std::ranges::any_of(revoked_, is_uncommitted)
+                                   : is_uncommitted(partition);
+}
+
 void TableTask::on_assigned(const kafka::Partition& partition) {
   owned_.insert(partition);
+  ++intake_version_;
   revoked_.erase(partition);
   ++assignments_;
   update_intake();
@@ -285,6 +326,7 @@ void TableTask::on_assigned(const kafka::Partition& partition) {
 void TableTask::on_revoked(const kafka::Partition& partition) {
   owned_.erase(partition);
   revoked_.insert(partition);
+  ++intake_version_;
 }
 
 void TableTask::on_records(const kafka::Partition& partition, std::span<const kafka::Record> records) {

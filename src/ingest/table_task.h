@@ -22,8 +22,12 @@ class TableTask {
   void step();
 
   void on_survey(Instant time, const Result<kafka::Topics>& topics);
-  void on_assigned(const kafka::Partition& partition);
-  void on_revoked(const kafka::Partition& partition);
+  // Takes its share of the partitions that the group has given this worker. A table that has one writer takes
+  // all of its own or none, as the worker has the first or not.
+  void follow_group(const std::set<kafka::Partition>& assigned);
+  [[nodiscard]] const std::set<kafka::Partition>& owned() const { return owned_; }
+  // It has records to commit before the group should give that partition to another worker.
+  [[nodiscard]] bool holds_back(const kafka::Partition& partition) const;
   // Only while there is an intake(), and from no later than its position.
   void on_records(const kafka::Partition& partition, std::span<const kafka::Record> records);
   void on_read_failure(const kafka::Partition& partition, Error error);
@@ -82,6 +86,11 @@ class TableTask {
     return {view.uuid, view.progress.restart_sequence};
   }
 
+  [[nodiscard]] kafka::Partition lease() const { return {std::ranges::min(options_->topics), 0}; }
+  void own(const std::set<kafka::Partition>& wanted);
+  void on_assigned(const kafka::Partition& partition);
+  void on_revoked(const kafka::Partition& partition);
+
   void drive_pipeline();
   [[nodiscard]] bool is_urgent() const;
   [[nodiscard]] bool has_read_first_ends() const;
@@ -128,6 +137,8 @@ class TableTask {
 
   std::set<kafka::Partition> owned_;
   std::set<kafka::Partition> revoked_;
+  bool has_lease_ = false;
+  bool was_writer_ = false;
   // A new partition's last owner has just committed, so its position is loaded before it is read.
   uint64_t assignments_ = 0;
   uint64_t assignments_loaded_ = 0;

@@ -49,8 +49,16 @@ Result<FoundTables> find_tables(const PatternRoutes& routes, kafka::Cluster& clu
           fmt::format("{}: no topic matches '{}' as a whole yet", route->name, pattern_of(*route)));
     }
     CALVE_TRY(keep_within_limit(tables, *route, catalog, found));
-    for (auto& [name, its_topics] : tables)
-      found.tables.push_back(route->options_for(name, std::move(its_topics)));
+    for (auto& [name, its_topics] : tables) {
+      if (!found.tables.emplace_back(route->options_for(name, std::move(its_topics))).keeps_history) continue;
+      TableOptions history = history_of(found.tables.back());
+      if (tables.contains(history.name) || !route->check_is_free(history.name)) {
+        found.warnings.insert(fmt::format("{}: {} gets no history, as another table is named {}", route->name,
+                                          name, history.name));
+      } else {
+        found.tables.push_back(std::move(history));
+      }
+    }
   }
   return found;
 }

@@ -19,11 +19,9 @@ std::string to_json(const Receipt& receipt) {
   std::map<kafka::Partition, json> records;
   for (const auto& [partition, offset, timestamp_ms] : receipt.letters)
     records[partition].push_back({offset, timestamp_ms});
-  json stored{{"version", receipt_version},
-              {"origin", format_as(receipt.origin)},
-              {"rows", receipt.outcomes.rows},
-              {"null-values", receipt.outcomes.null_values},
-              {"letters", json::array()}};
+  json stored{
+      {"version", receipt_version}, {"origin", format_as(receipt.origin)}, {"letters", json::array()}};
+  for (const auto& [name, count] : table::outcome_kinds) stored[name] = receipt.outcomes.*count;
   for (const auto& [partition, listed] : records) {
     stored["letters"].push_back(
         {{"topic", partition.topic}, {"partition", partition.index}, {"records", listed}});
@@ -81,8 +79,9 @@ Result<std::optional<Receipt>> read_receipt(const iceberg::TableMetadata& table)
   const json stored = json::parse(property->second);
   if (stored.at("version") != receipt_version)
     return fail(ErrorKind::unsupported, "{} was written by a newer Calve; upgrade", receipt_property);
-  Receipt receipt{.origin = CALVE_TRY(catalog::TableName::parse(stored.at("origin").get<std::string>())),
-                  .outcomes = {.rows = stored.at("rows"), .null_values = stored.at("null-values")}};
+  Receipt receipt{.origin = CALVE_TRY(catalog::TableName::parse(stored.at("origin").get<std::string>()))};
+  for (const auto& [name, count] : table::outcome_kinds)
+    receipt.outcomes.*count = stored.value(name, int64_t{0});
   for (const json& entry : stored.at("letters")) {
     for (const json& record : entry.at("records"))
       receipt.letters.insert({{entry.at("topic"), entry.at("partition")}, record.at(0), record.at(1)});

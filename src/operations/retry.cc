@@ -1,15 +1,16 @@
 #include "operations/retry.h"
 
 #include <roaring/roaring64map.hh>
-#include "base/ranges.h"
+
 #include "ingest/continuity.h"
 #include "ingest/dead_letters.h"
 #include "ingest/ledger_keeper.h"
-#include "ingest/row_layout.h"
+
 #include "ingest/table_setup.h"
 #include "maintain/commit.h"
 #include "operations/receipt.h"
-#include "table/data_writer.h"
+
+#include "operations/landing.h"
 
 namespace calve::operations {
 namespace {
@@ -64,13 +65,16 @@ class LetterSet {
 class Retrier {
  public:
   Retrier(const TableOptions& options, const LetterFilter& filter, ingest::Services services,
-          size_t memory_bytes)
+          size_t memory_bytes, upsert::IndexLimits index_limits)
       : options_(options),
         filter_(filter),
         services_(services),
-        upkeep_{services.catalog, services.control, services.clock, services.random, memory_bytes} {}
+        upkeep_{services.catalog, services.control, services.clock, services.random, memory_bytes},
+        index_limits_(std::move(index_limits)) {}
 
-  Result<Retried> run() {
+  enum class Aim { retry, discard };
+
+  Result<Retried> run(Aim aim) {
     while (true) {
       // The letters are read after the receipts are settled, and each commit is void if another came between.
       settled_.clear();
@@ -83,8 +87,8 @@ class Retrier {
                     .drain(origin.metadata->uuid, CALVE_TRY(table::read_progress(*origin.metadata))));
       const Round round = CALVE_TRY(gather());
       if (round.ids.empty()) return std::move(retried_);
-      if (!options_.route) {
-        CALVE_TRY(land(options_, round));
+      if (aim == Aim::discard || !options_.route) {
+        CALVE_TRY(aim == Aim::discard ? discard(origin, round) : land(options_, round));
         continue;
       }
       for (auto& [name, share] : CALVE_TRY(divide(origin, round))) {
@@ -153,43 +157,30 @@ class Retrier {
     if (known == nullptr)
       return ingest::create_table(services_.catalog, options).transform([](const auto&) {});
     const catalog::Table& settled = settled_.at(options.name);
-    catalog::Table table = CALVE_TRY(ingest::set_up(services_.catalog, settled, options));
-    shape::Shaper shaper(options.shaping, services_.registry, services_.clock);
-    table::Commit commit{.migration = table::last_migration(*settled.metadata)};
-    Receipt receipt{options_.name, {round.ids.begin(), round.ids.end()}};
-
-    std::shared_ptr<const ingest::RowLayout> layout;
-    std::optional<table::DataWriter> writer;
-    const auto close_files = [&] -> Result<> {
-      if (writer) add_all(commit.files.added, CALVE_TRY(writer->close()));
-      writer.reset();
-      return {};
-    };
-    for (size_t begin = 0; begin < round.ids.size();) {
-      layout = CALVE_TRY(ingest::RowLayout::of(table, options, shaper, layout));
-      const ingest::DecodedRows decoded = layout->decode(round.chunk, begin, services_.clock.now());
-      if (decoded.needs_fitting) {
-        CALVE_TRY(close_files());
-        table = CALVE_TRY(
-            ingest::fit_table(services_.catalog, table, options, shaper, round.chunk.to_decode(begin)));
-        continue;
-      }
-      if (!writer) writer.emplace(table, table.metadata->default_spec_id, services_.clock, services_.random);
-      CALVE_TRY(writer->write({&decoded.rows, 1}));
-      note_failures(round, decoded.rejects);
-      for (const decode::Reject& reject : decoded.rejects) receipt.letters.erase(round.ids[reject.record]);
-      receipt.outcomes.null_values += std::ssize(decoded.null_values);
-      begin = decoded.end;
-    }
-    CALVE_TRY(close_files());
+    Landing landing(options, services_, index_limits_);
+    CALVE_TRY(landing.write(settled, round.chunk));
+    Receipt receipt{options_.name, {round.ids.begin(), round.ids.end()}, landing.outcomes()};
+    note_failures(round, landing.rejects());
+    for (const decode::Reject& reject : landing.rejects()) receipt.letters.erase(round.ids[reject.record]);
     if (receipt.letters.empty()) return {};
 
-    receipt.outcomes.rows = std::ssize(receipt.letters) - receipt.outcomes.null_values;
+    table::Commit commit{.table_uuid = settled.metadata->uuid,
+                         .migration = table::last_migration(*settled.metadata)};
     CALVE_TRY(add_receipt(receipt, settled, commit));
-    if (CALVE_TRY(maintain::PatientCommitter(settled, std::move(commit), upkeep_).run())) {
+    if (CALVE_TRY(landing.commit(settled, std::move(commit), upkeep_))) {
       retried_.rows[options.name] += receipt.outcomes.rows;
-      retried_.null_values += receipt.outcomes.null_values;
+      retried_.outcomes += receipt.outcomes;
     }
+    return {};
+  }
+
+  Result<> discard(const catalog::Table& origin, const Round& round) {
+    const Receipt receipt{
+        options_.name, {round.ids.begin(), round.ids.end()}, {.discarded = std::ssize(round.ids)}};
+    table::Commit commit;
+    CALVE_TRY(add_receipt(receipt, origin, commit));
+    if (CALVE_TRY(maintain::PatientCommitter(origin, std::move(commit), upkeep_).run()))
+      retried_.outcomes += receipt.outcomes;
     return {};
   }
 
@@ -197,6 +188,7 @@ class Retrier {
   const LetterFilter& filter_;
   ingest::Services services_;
   maintain::Environment upkeep_;
+  upsert::IndexLimits index_limits_;
   std::map<catalog::TableName, catalog::Table> settled_;
   LetterSet failed_;
   Retried retried_;
@@ -219,8 +211,15 @@ Result<> list_letters(catalog::Catalog& catalog, const catalog::TableName& name,
 }
 
 Result<Retried> retry_letters(const TableOptions& options, const LetterFilter& filter,
-                              ingest::Services services, size_t memory_bytes) {
-  return Retrier(options, filter, services, memory_bytes).run();
+                              ingest::Services services, size_t memory_bytes,
+                              const upsert::IndexLimits& index_limits) {
+  return Retrier(options, filter, services, memory_bytes, index_limits).run(Retrier::Aim::retry);
+}
+
+Result<int64_t> discard_letters(const TableOptions& options, const LetterFilter& filter,
+                                ingest::Services services, size_t memory_bytes) {
+  return CALVE_TRY(Retrier(options, filter, services, memory_bytes, {}).run(Retrier::Aim::discard))
+      .outcomes.discarded;
 }
 
 }  // namespace calve::operations

@@ -5,6 +5,7 @@
 #include "decode/reject.h"
 #include "ingest/options.h"
 #include "operations/letters.h"
+#include "table/progress.h"
 
 namespace calve::operations {
 
@@ -19,13 +20,19 @@ struct Retried {
     std::string first_reason;
   };
   std::map<catalog::TableName, int64_t> rows;
-  int64_t null_values = 0;
+  table::Outcomes outcomes;                        // Of those that are dead letters no more.
   std::map<decode::RejectCode, Failure> failures;  // These stay dead letters.
 };
 
 // Takes the dead letters through the table's present options. Those that are now good become rows and stop
-// being dead letters, exactly once however often it is interrupted, and whatever runs beside it.
+// being dead letters, exactly once however often it is interrupted, and whatever runs beside it. In a table
+// with a key, one that a newer change has overtaken is counted as superseded.
 Result<Retried> retry_letters(const ingest::TableOptions& options, const LetterFilter& filter,
-                              ingest::Services services, size_t memory_bytes);
+                              ingest::Services services, size_t memory_bytes,
+                              const upsert::IndexLimits& index_limits = {});
+
+// Gives dead letters up, with the same care. Says how many.
+Result<int64_t> discard_letters(const ingest::TableOptions& options, const LetterFilter& filter,
+                                ingest::Services services, size_t memory_bytes);
 
 }  // namespace calve::operations

@@ -67,6 +67,9 @@ void describe_change(const iceberg::TableChange& change, const iceberg::TableMet
       describe_schema_change(added->schema.fields, table.schema(), added->schema, notes);
     } else if (std::holds_alternative<iceberg::SetDefaultSpec>(update)) {
       notes.emplace_back("would change the partitioning of new files");
+    } else if (const auto* upgrade = std::get_if<iceberg::UpgradeFormatVersion>(&update)) {
+      notes.push_back(
+          fmt::format("would upgrade the table to format version {}, for good", upgrade->version));
     } else if (const auto* set = std::get_if<iceberg::SetProperties>(&update)) {
       notes.push_back(
           fmt::format("would set the properties {}", fmt::join(set->updates | std::views::keys, ", ")));

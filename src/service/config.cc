@@ -43,6 +43,20 @@ std::string command_flags(const Overrides& overrides) {
   return flags;
 }
 
+Result<ingest::TableOptions> defaults_for_topics(const Overrides& overrides, const Config& config) {
+  KeyingSection keying = config.keying_defaults;
+  if (!overrides.mode.empty())
+    keying.options.mode = CALVE_TRY(in_context("--mode", parse_mode(overrides.mode)));
+  if (!overrides.key.empty()) {
+    if (!keying.options.is_mirror()) return fail(invalid, "--key needs --mode upsert or --mode debezium");
+    keying.options.key.clear();
+    for (const std::string& column : overrides.key) keying.options.key.emplace_back(trim(column));
+  }
+  ingest::TableOptions defaults = config.defaults;
+  set_keying(keying, defaults);
+  return defaults;
+}
+
 Result<std::vector<ingest::TableOptions>> tables_for_topics(const Overrides& overrides,
                                                             const ingest::TableOptions& defaults) {
   std::vector<ingest::TableOptions> tables;
@@ -62,6 +76,9 @@ Result<std::vector<ingest::TableOptions>> tables_for_topics(const Overrides& ove
                   table);
     }
     same->topics.push_back(topic);
+  }
+  for (const ingest::TableOptions& table : std::vector(tables)) {
+    if (table.keeps_history) tables.push_back(history_of(table));
   }
   return tables;
 }
@@ -83,12 +100,15 @@ Result<> override_kafka(const Overrides& overrides, Config& config) {
           "--registry", set_registry_urls(overrides.registry, confluent ? *confluent : confluent.emplace())));
     }
     if (!overrides.topics.empty()) {
-      cluster.tables = CALVE_TRY(tables_for_topics(overrides, config.defaults));
+      cluster.tables =
+          CALVE_TRY(tables_for_topics(overrides, CALVE_TRY(defaults_for_topics(overrides, config))));
       cluster.patterns.clear();
       config.routes.clear();
     }
   }
   if (!overrides.table.empty() && overrides.topics.empty()) return fail(invalid, "--table needs --topic");
+  if (overrides.topics.empty() && !(overrides.mode.empty() && overrides.key.empty()))
+    return fail(invalid, "--mode and --key need --topic");
   for (auto& [name, cluster] : config.clusters) {
     if (cluster.brokers.empty() && overrides.needs_kafka && overrides.needs_brokers) {
       return fail(invalid,

@@ -9,6 +9,7 @@
 #include "ingest/topic_search.h"
 #include "kafka/client.h"
 #include "maintain/options.h"
+#include "service/keying_section.h"
 
 namespace calve::service {
 
@@ -36,6 +37,7 @@ struct Config {
   // Every table to maintain: the clusters', those that read no topic, and their dead letters and archives.
   std::vector<maintain::Options> maintained;
   ingest::TableOptions defaults;
+  KeyingSection keying_defaults;
   maintain::Options upkeep_defaults;
 };
 
@@ -50,6 +52,8 @@ struct Overrides {
   // These define the tables, in place of the file's.
   std::vector<std::string> topics;
   std::string table;
+  std::string mode;
+  std::vector<std::string> key;
   std::string start;
   std::string freshness;
   // Off for commands that only read the warehouse, so that they run without Kafka's secrets.

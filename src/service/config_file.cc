@@ -63,12 +63,15 @@ Result<> read_tables(const YamlNode& node, const TableSection& defaults, const S
   for (const YamlNode& member : CALVE_TRY(node.members())) {
     TableSection section = CALVE_TRY(read_table_section(member, defaults, setting));
     section.options.name = CALVE_TRY(member.here(parse_table_name(member.key())));
+    CALVE_TRY(check_keying_keys(member, section.keying));
     // A table that the file lists has the file's settings, so taking one out brings its default back.
     if (!section.upkeep.settings) section.upkeep.settings.emplace();
     CALVE_TRY(member.here(add_upkeep(section.options, section.upkeep, config.maintained)));
     if (!section.options.topics.empty()) {
-      config.clusters[CALVE_TRY(cluster_for(member, section, config))].tables.push_back(
-          std::move(section.options));
+      auto& tables = config.clusters[CALVE_TRY(cluster_for(member, section, config))].tables;
+      if (!tables.emplace_back(section.options).keeps_history) continue;
+      CALVE_TRY(member.here(
+          add_upkeep(tables.emplace_back(history_of(section.options)), section.upkeep, config.maintained)));
       continue;
     }
     const std::vector<YamlNode> keys = CALVE_TRY(member.members());
@@ -90,10 +93,12 @@ Result<> read_routes(const YamlNode& node, const TableSection& defaults, const S
     // What would be wrong with each of its tables is said now.
     for (const auto& [name, upkeep] : route.upkeep_overrides) {
       std::vector<maintain::Options> unused;
-      CALVE_TRY(member.here(add_upkeep({.name = name}, upkeep, unused)));
+      CALVE_TRY(member.here(
+          add_upkeep({.name = name, .keying = route.options->overrides.at(name).keying}, upkeep, unused)));
     }
     std::vector<maintain::Options> unused;
-    CALVE_TRY(member.here(add_upkeep({.name = route.options->name}, route.upkeep, unused)));
+    CALVE_TRY(member.here(add_upkeep({.name = route.options->name, .keying = route.options->usual.keying},
+                                     route.upkeep, unused)));
     if (route.options->pattern) {
       cluster.patterns.push_back(route.options);
     } else {
@@ -142,6 +147,7 @@ Result<Config> parse_config(const std::string& text, const std::filesystem::path
   };
   CALVE_TRY(read_section(CALVE_TRY(YamlNode::parse(text, file.string())), keys, {"listen", "models"}));
   config.defaults = std::move(defaults.options);
+  config.keying_defaults = std::move(defaults.keying);
   config.upkeep_defaults = std::move(defaults.upkeep);
   return config;
 }

@@ -30,7 +30,18 @@ Result<operations::Retried> retry_letters(const Config& config, const std::strin
   const auto registry = registry::connect(found.cluster.registry, system_clock());
   return in_context(format_as(found.options.name),
                     operations::retry_letters(found.options, filter, warehouse.services(*registry),
-                                              rewrite_bytes_for(config.memory_limit) * 2));
+                                              rewrite_bytes_for(config.memory_limit) * 2,
+                                              index_limits_for(config.memory_limit)));
+}
+
+Result<int64_t> discard_letters(const Config& config, const std::string& table,
+                                const operations::LetterFilter& filter) {
+  const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config.warehouse));
+  const FoundTable found = CALVE_TRY(find_table(config, warehouse, table));
+  const auto registry = registry::connect({}, system_clock());
+  return in_context(format_as(found.options.name),
+                    operations::discard_letters(found.options, filter, warehouse.services(*registry),
+                                                rewrite_bytes_for(config.memory_limit) * 2));
 }
 
 Result<int64_t> migrate(const Config& config, const std::string& table,

@@ -13,6 +13,9 @@ Result<> list_letters(const Config& config, const std::string& table, const oper
 Result<operations::Retried> retry_letters(const Config& config, const std::string& table,
                                           const operations::LetterFilter& filter);
 
+Result<int64_t> discard_letters(const Config& config, const std::string& table,
+                                const operations::LetterFilter& filter);
+
 Result<int64_t> migrate(const Config& config, const std::string& table,
                         const operations::MigrationRequest& request);
 

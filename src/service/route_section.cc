@@ -34,6 +34,12 @@ Result<size_t> parse_max_tables(const std::string& text) {
   return fail(ErrorKind::invalid, "'{}' is not a whole number from 1 to {}", excerpt(text), tables_limit);
 }
 
+Result<> check_keying(const YamlNode& node, const TableSection& table, const ingest::RouteOptions& route) {
+  if (table.options.keeps_history && !route.pattern)
+    return node.complain("'history' needs a topic for each table; use 'topic_pattern'");
+  return check_keying_keys(node, table.keying);
+}
+
 Result<> read_overrides(const YamlNode& node, const Setting& setting, RouteSection& section) {
   ingest::RouteOptions& route = *section.route.options;
   for (const YamlNode& member : CALVE_TRY(node.members())) {
@@ -51,6 +57,7 @@ Result<> read_overrides(const YamlNode& node, const Setting& setting, RouteSecti
       }
     }
     TableSection table = CALVE_TRY(read_table_section(member, section.usual, setting));
+    CALVE_TRY(check_keying(member, table, route));
     route.overrides[name] = std::move(table.options);
     section.route.upkeep_overrides[name] = std::move(table.upkeep);
   }
@@ -90,6 +97,7 @@ Result<RouteSection> read_route_section(const YamlNode& node, const TableSection
         "a route has either 'topic_pattern', for a table for each topic, or 'topic' and 'by', for a table "
         "for each value");
   }
+  CALVE_TRY(check_keying(node, section.usual, route));
   if (section.usual.upkeep.archive && !section.usual.upkeep.archive->table.name.empty()) {
     return node.complain(
         "each of its tables needs an archive of its own, so leave the archive's 'table' out");

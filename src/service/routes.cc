@@ -33,9 +33,14 @@ std::vector<maintain::Options> upkeep_of_routed(const Config& config, const inge
 Result<Config> with_routed_tables(Config config, const Warehouse& warehouse) {
   if (config.routes.empty()) return config;
   std::map<catalog::TableName, std::pair<const RouteConfig*, std::vector<std::string>>> found;
+  std::map<catalog::TableName, catalog::TableName> mirrors;  // By their histories.
   for (const catalog::TableName& name : CALVE_TRY(warehouse.catalog().list())) {
     const Result<catalog::Table> table = warehouse.catalog().load(name);
     if (!table) continue;
+    if (const auto mirror = table->metadata->properties.find(ingest::history_property);
+        mirror != table->metadata->properties.end()) {
+      mirrors[name] = CALVE_TRY(catalog::TableName::parse(mirror->second));
+    }
     if (const RouteConfig* route = route_of(config, table->metadata->properties)) {
       found[name] = {route,
                      route->options->pattern
@@ -53,7 +58,10 @@ Result<Config> with_routed_tables(Config config, const Warehouse& warehouse) {
     const auto& [route, topics] = entry;
     if (!route->options->check_is_free(name) || topics.empty()) continue;
     const ingest::TableOptions& table =
-        config.clusters.at(route->cluster).tables.emplace_back(route->options->options_for(name, topics));
+        config.clusters.at(route->cluster)
+            .tables.emplace_back(mirrors.contains(name)
+                                     ? history_of(route->options->options_for(mirrors[name], topics))
+                                     : route->options->options_for(name, topics));
     add_all(config.maintained, upkeep_of_routed(config, table));
   }
   return config;

@@ -49,7 +49,8 @@ std::string default_group(const std::string& warehouse_id, const ClusterConfig& 
 ingest::Limits limits_for(const Config& config) {
   const size_t buffer_bytes = (config.memory_limit - 96_MiB) * 5 / 16;
   return {.buffer_bytes = buffer_bytes,
-          .parallelism = std::clamp<size_t>(buffer_bytes / 24_MiB, 1, usable_cores())};
+          .parallelism = std::clamp<size_t>(buffer_bytes / 24_MiB, 1, usable_cores()),
+          .index = index_limits_for(config.memory_limit)};
 }
 
 size_t prefetch_bytes_for(const Config& config) {

@@ -61,8 +61,20 @@ decode::SchemaResult parse_descriptor_set(const std::string& bytes, const std::s
   return std::unexpected(first_error.value_or(Error{ErrorKind::invalid, "it holds no files"}));
 }
 
+// Until it parses, its language may be a guess.
+Result<> check_is_json(std::string_view text) try {
+  std::ignore = nlohmann::json::parse(text, [](auto&&...) { return false; });
+  return {};
+} catch (const nlohmann::json::parse_error& error) {
+  return fail(ErrorKind::invalid, "it is not valid JSON; look at line {} and just before it",
+              1 + std::ranges::count(text.substr(0, error.byte - 1), '\n'));
+} catch (const nlohmann::json::exception&) {
+  return fail(ErrorKind::invalid, "it has a number that is too large for JSON");
+}
+
 Result<shape::SchemaFile> load(const SchemaSource& source, const std::string& text, shape::Format format) {
   const Language language = language_of(source.path, text, format);
+  if (language != Language::protobuf) CALVE_TRY(check_is_json(text));
   if (!shape::is_of_format(language, format))
     return fail(ErrorKind::invalid, "it is not of the table's format; take one of the two out");
   if (!source.message.empty() && language != Language::protobuf)

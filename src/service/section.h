@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,13 @@ Key parsed_key(std::string name, Target& target, Parser parser) {
 inline Key text_key(std::string name, std::string& target) {
   return parsed_key(std::move(name), target,
                     [](const std::string& text) { return Result<std::string>(text); });
+}
+
+template <typename Target>
+Key switch_key(std::string name, Target& target) {
+  return {std::move(name), [&target](const YamlNode& node) {
+            return node.flag().transform([&](bool is_on) { target = is_on; });
+          }};
 }
 
 // A key that has only one possible value for now.

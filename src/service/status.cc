@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <set>
 
+#include "base/units.h"
 #include "ingest/continuity.h"
+#include "ingest/dead_letters.h"
 #include "service/routes.h"
 #include "service/upkeep.h"
 #include "shape/columns.h"
 #include "table/own_table.h"
+#include "upsert/signature.h"
 
 namespace calve::service {
 namespace {
@@ -26,6 +29,26 @@ void take_report(TableStatus& status, const std::string& uuid, const control::He
     status.state = report.state;
     status.message = report.message;
   }
+}
+
+// Letters that a user has deleted from their table, or dropped with it, have been dealt with.
+Result<int64_t> count_missing_changes(catalog::Catalog& catalog, const catalog::Table& table,
+                                      const table::Progress& progress) {
+  const int64_t counted = progress.outcomes().dead_letters;
+  if (counted <= 0 || !table.metadata->properties.contains(upsert::signature_property)) return 0;
+  const Result<catalog::Table> letters = catalog.load(ingest::dead_letter_table(table.name));
+  if (!letters && letters.error().kind == ErrorKind::not_found) return 0;
+  if (!letters) return std::unexpected(letters.error());
+  const iceberg::TableMetadata& metadata = *letters->metadata;
+  const int64_t drained = CALVE_TRY(table::read_progress(metadata))
+                              .position(ingest::dead_letters_source(table.metadata->uuid), 0)
+                              .next;
+  const iceberg::Snapshot* head = metadata.current_snapshot();
+  const bool is_empty = head == nullptr ||
+                        (head->summary.contains("total-records") && head->summary.at("total-records") == "0");
+  return is_empty && (progress.dead_letters.empty() || progress.dead_letters.back().sequence <= drained)
+             ? 0
+             : counted;
 }
 
 // For the configured tables, those that workers maintain, and all that Calve has made or fed.
@@ -58,6 +81,7 @@ Result<TableStatus> read_table_status(const Warehouse& warehouse, const catalog:
     uuid = table->metadata->uuid;
     status.progress = CALVE_TRY(table::read_progress(*table->metadata));
     status.drift = shape::drift_columns(CALVE_TRY(shape::shape_of(*table->metadata)).value);
+    status.missing_changes = CALVE_TRY(count_missing_changes(warehouse.catalog(), *table, status.progress));
     status.last_commit = status.progress.moved_at;
     status.complete_through = status.progress.complete_through;
     // After a rollback the table lacks rows that its progress vouches for.
@@ -80,6 +104,12 @@ Result<TableStatus> read_table_status(const Warehouse& warehouse, const catalog:
   // A stop outlives the worker that met it.
   if (!status.state && last_stop != nullptr) {
     std::tie(status.state, status.message) = std::pair(TableState::stopped, last_stop->message);
+  }
+  if (status.missing_changes > 0) {
+    status.message += fmt::format(
+        "{0}the mirror is incomplete: it lacks {1}. See `calve dlq list {2}`, and then retry or discard",
+        status.message.empty() ? "" : "; and ", format_count(status.missing_changes, "rejected change"),
+        name);
   }
   return status;
 }

@@ -21,6 +21,8 @@ struct TableStatus {
   std::optional<Instant> last_commit;
   table::Progress progress;
   std::vector<std::string> drift;
+  // For a mirror: its dead letters, each a change that it lacks. 0 for any other table.
+  int64_t missing_changes = 0;
 };
 
 struct Status {

@@ -94,7 +94,9 @@ Result<> read_topics(const YamlNode& node, std::vector<std::string>& topics) {
 
 Result<> read_properties(const YamlNode& node, iceberg::Properties& properties) {
   for (const YamlNode& member : CALVE_TRY(node.members())) {
-    if (member.key().starts_with("calve.") || member.key() == "format-version") {
+    if (member.key() == iceberg::format_version_property)
+      return member.complain("write 'format_version' beside 'properties' instead");
+    if (member.key().starts_with("calve.")) {
       return member.complain("Calve sets this property itself");
     }
     properties[member.key()] = CALVE_TRY(member.exact_text());
@@ -136,8 +138,8 @@ std::set<std::string> named_columns(const TableSection& section) {
 }  // namespace
 
 bool is_upkeep_key(std::string_view key) {
-  constexpr std::array<std::string_view, 6> keys{"partition_by", "sort_by",   "properties",
-                                                 "maintenance",  "retention", "archive"};
+  constexpr std::array<std::string_view, 7> keys{"format_version", "partition_by", "sort_by", "properties",
+                                                 "maintenance",    "retention",    "archive"};
   return std::ranges::contains(keys, key);
 }
 
@@ -160,7 +162,6 @@ Result<TableSection> read_table_section(const YamlNode& node, TableSection inher
       {"topic", [&](const YamlNode& value) { return read_topics(value, table.topics); }},
       {"cluster", [&](const YamlNode& value) { return section.cluster = value, Result<>(); }},
 
-      fixed_key("mode", "append"),
       parsed_key("start", table.start, parse_start),
       parsed_key("freshness", table.freshness, parse_freshness),
       {"partition_by",
@@ -183,6 +184,12 @@ Result<TableSection> read_table_section(const YamlNode& node, TableSection inher
       parsed_key("dead_letter_limit", table.dead_letters_max, parse_dead_letter_limit),
       parsed_key("max_columns", table.shaping.decoding.columns_max, parse_max_columns),
       parsed_key("max_record_size", table.shaping.decoding.record_bytes_max, parse_max_record_size),
+      {"format_version",
+       [&](const YamlNode& value) {
+         return value.choice({"2", "3"}).transform([&](size_t at) {
+           table.properties[std::string(iceberg::format_version_property)] = std::to_string(2 + at);
+         });
+       }},
       {"properties", [&](const YamlNode& value) { return read_properties(value, table.properties); }},
       {"maintenance",
        [&](const YamlNode& value) { return read_maintenance(value, section.upkeep, table.properties); }},
@@ -199,9 +206,11 @@ Result<TableSection> read_table_section(const YamlNode& node, TableSection inher
        }},
   };
   add_all(keys, format_keys(table, setting));
+  add_all(keys, keying_keys(section.keying));
   add_all(keys, more_keys);
-  CALVE_TRY(read_section(node, keys, {"publish", "key", "transform"}));
+  CALVE_TRY(read_section(node, keys, {"publish", "transform"}));
   table.shaping.named_columns = named_columns(section);
+  set_keying(section.keying, table);
   return section;
 }
 

@@ -5,6 +5,7 @@
 #include "ingest/options.h"
 #include "maintain/options.h"
 #include "service/format_section.h"
+#include "service/keying_section.h"
 
 namespace calve::service {
 
@@ -12,6 +13,7 @@ namespace calve::service {
 struct TableSection {
   ingest::TableOptions options;
   std::optional<YamlNode> cluster;
+  KeyingSection keying;
 
   maintain::Options upkeep;  // Without what it shares with `options`.
 };

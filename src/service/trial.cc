@@ -30,7 +30,7 @@ Result<iceberg::TableMetadata> table_for(const TableOptions& options, catalog::C
   if (table) return *table->metadata;
   if (table.error().kind != ErrorKind::not_found) return std::unexpected(table.error());
   const shape::Shape shape = CALVE_TRY(ingest::plan_new_table(options));
-  return iceberg::new_table("", "", ingest::with_added_columns(shape, {}, options.keeps_raw),
+  return iceberg::new_table("", "", ingest::with_added_columns(shape, {}, options),
                             shape::notes_properties(shape, {}), {});
 }
 
@@ -152,8 +152,8 @@ Result<> try_table(const TableOptions& options, const RecordChunk& records,
                    "dead letter"),
       format_count(trial.null_values, "null value"),
       trial.shape.value.fields.empty() ? "" : ", in these columns:"));
-  note_columns(ingest::with_added_columns(trial.shape, table.schema().fields, options.keeps_raw),
-               table.schema(), notes);
+  note_columns(ingest::with_added_columns(trial.shape, table.schema().fields, options), table.schema(),
+               notes);
   CALVE_TRY(note_rejects(trial.rejects, records, options, notes));
   CALVE_TRY(ingest::plan_setup(table, options, trial.shape));
   return verdict;

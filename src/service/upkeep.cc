@@ -18,6 +18,11 @@ maintain::Options fed_table(const maintain::Options& feeder, catalog::TableName 
 
 Result<> add_upkeep(const ingest::TableOptions& table, maintain::Options upkeep,
                     std::vector<maintain::Options>& maintained) {
+  if (upkeep.archive && table.keying.is_mirror()) {
+    return fail(
+        ErrorKind::invalid,
+        "an update cannot reach a row that has been archived, so a table with a key takes no 'archive'");
+  }
   upkeep.name = table.name;
   upkeep.partition_by = table.partition_by;
   upkeep.sort_by = table.sort_by;

@@ -28,12 +28,6 @@ Result<Duration> parse_span(const std::string& text) {
   return std::chrono::floor<std::chrono::milliseconds>(span);
 }
 
-Result<Duration> parse_interval(const std::string& text) {
-  const Duration interval = CALVE_TRY(parse_span(text));
-  if (interval < 1s) return fail(invalid, "it must be at least 1s");
-  return interval;
-}
-
 Result<Duration> parse_long_span(const std::string& text) {
   CALVE_TRY(check_is_not_months(text, 'm'));
   return parse_span(text);
@@ -48,13 +42,6 @@ Result<int64_t> parse_snapshot_count(const std::string& text) {
   const auto count = parse_number<int64_t>(text);
   if (count >= 1) return *count;
   return fail(invalid, "'{}' is not a whole number of at least 1", excerpt(text));
-}
-
-template <typename Target>
-Key switch_key(std::string name, Target& target) {
-  return {std::move(name), [&target](const YamlNode& node) {
-            return node.flag().transform([&](bool is_on) { target = is_on; });
-          }};
 }
 
 Result<std::string> as_it_is(const std::string& text) { return text; }
@@ -115,6 +102,12 @@ Result<std::optional<maintain::Archive>> read_archive(const YamlNode& node,
   if (!limit) return std::nullopt;
   archive.limit = *limit;
   return archive;
+}
+
+Result<Duration> parse_interval(const std::string& text) {
+  const Duration interval = CALVE_TRY(parse_span(text));
+  if (interval < 1s) return fail(invalid, "it must be at least 1s");
+  return interval;
 }
 
 }  // namespace calve::service

@@ -16,4 +16,7 @@ Result<std::optional<maintain::AgeLimit>> read_retention(const YamlNode& node);
 Result<std::optional<maintain::Archive>> read_archive(const YamlNode& node,
                                                       const std::filesystem::path& base);
 
+// A span of time of at least a second.
+Result<Duration> parse_interval(const std::string& text);
+
 }  // namespace calve::service

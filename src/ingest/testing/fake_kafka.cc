@@ -30,12 +30,16 @@ class FakeKafka::Fetcher final : public kafka::Fetcher {
       return true;
     }
     std::vector<kafka::Record> records;
+    std::deque<kafka::Header> headers;
     const uint64_t count = 1 + kafka_.random_.below(12);
     for (auto entry = std::ranges::lower_bound(log.entries, next, {}, &Entry::offset);
          entry != log.entries.end() && records.size() < count; ++entry) {
-      records.push_back({.offset = entry->offset,
-                         .timestamp_ms = epoch_millis(entry->time),
-                         .value = entry->value ? *entry->value : std::string_view()});
+      records.push_back(
+          {.offset = entry->offset,
+           .timestamp_ms = epoch_millis(entry->time),
+           .key = entry->key ? *entry->key : std::string_view(),
+           .value = entry->value ? *entry->value : std::string_view(),
+           .headers = {&headers.emplace_back(entry->header, "{}"), entry->header.empty() ? 0U : 1U}});
     }
     kafka_.records_fetched += std::ssize(records);
     at->second = records.empty() ? log.end : records.back().offset + 1;
@@ -142,9 +146,11 @@ void FakeKafka::create_topic(const std::string& name, size_t partitions) {
   topics[name] = {random_.uuid(), std::vector<Log>(partitions)};
 }
 
-int64_t FakeKafka::produce(const Partition& partition, std::optional<std::string> value) {
+int64_t FakeKafka::produce(const Partition& partition, Entry entry) {
   Log& target = log(partition);
-  target.entries.push_back({target.end, clock_.now(), std::move(value)});
+  entry.offset = target.end;
+  entry.time = clock_.now();
+  target.entries.push_back(std::move(entry));
   return target.end++;
 }
 

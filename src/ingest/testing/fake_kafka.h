@@ -16,9 +16,11 @@ namespace calve::ingest::testing {
 class FakeKafka {
  public:
   struct Entry {
-    int64_t offset;
+    int64_t offset = 0;
     Instant time;
     std::optional<std::string> value;
+    std::optional<std::string> key;
+    std::string header;  // The name of one, if any.
   };
   struct Log {
     std::vector<Entry> entries;
@@ -44,7 +46,11 @@ class FakeKafka {
   Log& log(const kafka::Partition& partition) {
     return topics.at(partition.topic).partitions.at(partition.index);
   }
-  int64_t produce(const kafka::Partition& partition, std::optional<std::string> value);
+  // The entry gets its offset and time here.
+  int64_t produce(const kafka::Partition& partition, Entry entry);
+  int64_t produce(const kafka::Partition& partition, std::optional<std::string> value) {
+    return produce(partition, Entry{.value = std::move(value)});
+  }
   [[nodiscard]] std::vector<kafka::Partition> partitions() const;
 
   std::unique_ptr<kafka::Cluster> connect(std::shared_ptr<Member> member);

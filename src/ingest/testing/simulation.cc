@@ -147,7 +147,7 @@ bool Simulation::is_caught_up() {
       }
     }
     return stored.dead_letters.empty() || progress(dead_letter_table(options.name))
-                                                  .position("dead-letters:" + table->metadata->uuid, 0)
+                                                  .position(dead_letters_source(table->metadata->uuid), 0)
                                                   .next >= stored.dead_letters.back().sequence;
   });
 }

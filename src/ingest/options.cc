@@ -1,0 +1,38 @@
+#include "ingest/options.h"
+
+#include "ingest/route_options.h"
+
+namespace calve::ingest {
+
+bool has_one_writer(const TableOptions& options) {
+  if (!options.route) return options.keying.has_index();
+  const auto has_index = [](const TableOptions& table) { return table.keying.has_index(); };
+  return has_index(options.route->usual) ||
+         std::ranges::any_of(options.route->overrides | std::views::values, has_index);
+}
+
+void apply_keying(TableOptions& options) {
+  const upsert::Options& keying = options.keying;
+  shape::Options& shaping = options.shaping;
+  shaping.decoding.has_keyed_changes = keying.is_mirror();
+  shaping.decoding.has_change_events = keying.mode == upsert::Mode::debezium;
+  shaping.gives_former_rows = keying.mode == upsert::Mode::debezium && !keying.key.empty();
+  shaping.named_columns.insert(keying.key.begin(), keying.key.end());
+  shaping.named_columns.insert(keying.order_by.begin(), keying.order_by.end());
+  if (keying.delete_when) shaping.named_columns.insert(keying.delete_when->column);
+}
+
+TableOptions history_of(const TableOptions& mirror) {
+  TableOptions history = mirror;
+  history.name.name += "_history";
+  history.properties[std::string(history_property)] = format_as(mirror.name);
+  history.keeps_history = false;
+  history.partition_by.reset();
+  history.sort_by.reset();
+  history.keying = {};
+  apply_keying(history);
+  history.shaping.decoding.has_change_events = true;
+  return history;
+}
+
+}  // namespace calve::ingest

@@ -1,0 +1,75 @@
+#include "operations/landing.h"
+
+#include "base/ranges.h"
+#include "ingest/table_setup.h"
+#include "maintain/commit.h"
+
+namespace calve::operations {
+
+Landing::Landing(const ingest::TableOptions& options, ingest::Services services,
+                 const upsert::IndexLimits& index_limits)
+    : options_(options), services_(services) {
+  if (!options.keying.has_index()) return;
+  keyed_writer_.emplace(options.keying, upsert::Purpose::retry, index_limits,
+                        upsert::Environment{services.catalog, services.clock, services.random});
+}
+
+Result<std::vector<Landing::Part>> Landing::decode(catalog::Table& table,
+                                                   const ingest::RecordChunk& records) {
+  table = CALVE_TRY(ingest::set_up(services_.catalog, table, options_));
+  shape::Shaper shaper(options_.shaping, services_.registry, services_.clock);
+  std::shared_ptr<const ingest::RowLayout> layout;
+  std::vector<Part> parts;
+  for (size_t begin = 0; begin < records.size();) {
+    layout = CALVE_TRY(ingest::RowLayout::of(table, options_, shaper, layout, upsert::Purpose::retry));
+    ingest::DecodedRows decoded = layout->decode(records, begin, services_.clock.now());
+    if (decoded.needs_fitting) {
+      table =
+          CALVE_TRY(ingest::fit_table(services_.catalog, table, options_, shaper, records.to_decode(begin)));
+      continue;
+    }
+    add_all(rejects_, decoded.rejects);
+    outcomes_.null_values += std::ssize(decoded.null_values);
+    begin = decoded.end;
+    parts.push_back({layout->target(), std::move(decoded)});
+  }
+  outcomes_.rows = static_cast<int64_t>(records.size() - rejects_.size()) - outcomes_.null_values;
+  return parts;
+}
+
+Result<> Landing::write(catalog::Table table, const ingest::RecordChunk& records) {
+  const std::vector<Part> parts = CALVE_TRY(decode(table, records));
+  if (outcomes_.rows == 0) return {};
+  if (keyed_writer_) return stage(table, parts);
+  const auto lane = ingest::make_append_lane(services_);
+  for (const auto& [target, decoded] : parts) CALVE_TRY(lane->write({target, {{decoded.rows}}}));
+  CALVE_TRY(lane->close());
+  lane->hand_over(batch_);
+  return {};
+}
+
+Result<> Landing::stage(const catalog::Table& table, std::span<const Part> parts) {
+  // A worker's commit between the first stage() and this one's would make it void, so the slow part comes
+  // before.
+  CALVE_TRY(keyed_writer_->warm_up(table));
+  for (const auto& [target, decoded] : parts) {
+    const std::shared_ptr<const upsert::Changes> changes(decoded.keyed, &decoded.keyed->changes);
+    const upsert::Verdicts verdicts = CALVE_TRY(keyed_writer_->stage(target, {&changes, 1}));
+    for (const auto [verdict, record] : std::views::zip(verdicts[0], decoded.keyed->records)) {
+      ingest::recount(outcomes_, verdict);
+      if (auto reject = ingest::reject_for(verdict, record)) rejects_.push_back(*std::move(reject));
+    }
+  }
+  outcomes_.dead_letters = 0;
+  return keyed_writer_->close();
+}
+
+Result<bool> Landing::commit(const catalog::Table& table, table::Commit commit,
+                             maintain::Environment environment) {
+  if (keyed_writer_ && keyed_writer_->has_staged())
+    return CALVE_TRY(keyed_writer_->commit(commit)).outcome == table::CommitOutcome::applied;
+  commit.files.added = std::move(batch_.files);
+  return maintain::PatientCommitter(table, std::move(commit), environment).run();
+}
+
+}  // namespace calve::operations

@@ -1,0 +1,66 @@
+#include "service/testing/source_database.h"
+
+namespace calve::service::testing {
+
+using nlohmann::json;
+
+void SourceDatabase::change_something() {
+  ++lsn_;
+  const auto id = static_cast<int64_t>(random_.below(20));
+  const int64_t present =
+      rows_.empty() ? id
+                    : std::next(rows_.begin(), static_cast<ptrdiff_t>(random_.below(rows_.size())))->first;
+  if (random_.one_in(25)) {
+    for (size_t at = log_.size() - std::min<size_t>(random_.below(40), log_.size()); at < log_.size(); ++at) {
+      kafka_.produce({topic_, log_[at].partition}, log_[at].entry);
+    }
+  } else if (random_.one_in(150)) {
+    rows_.clear();
+    send("t", std::nullopt, nullptr);
+  } else if (!rows_.contains(id) && (rows_.empty() || random_.one_in(2))) {
+    insert(id);
+  } else if (random_.one_in(6)) {
+    erase(present);
+  } else {
+    update(present, random_.one_in(5) ? next_id_++ : present);
+  }
+}
+
+void SourceDatabase::insert(int64_t id) {
+  send("c", id,
+       versions_[lsn_] = rows_[id] = {{"id", id}, {"n", lsn_}, {"doc", fmt::format("text {}", lsn_)}});
+}
+
+void SourceDatabase::update(int64_t id, int64_t new_id) {
+  const bool keeps_doc = !random_.one_in(3);
+  json row{{"id", new_id},
+           {"n", lsn_},
+           {"doc", keeps_doc ? rows_.at(id)["doc"] : json(fmt::format("text {}", lsn_))}};
+  if (new_id != id) erase(id, "__debezium.newkey");
+  versions_[lsn_] = rows_[new_id] = row;
+  if (keeps_doc) row["doc"] = "__debezium_unavailable_value";
+  send(new_id == id ? "u" : "c", new_id, row, new_id == id ? "" : "__debezium.oldkey");
+}
+
+void SourceDatabase::erase(int64_t id, std::string header) {
+  rows_.erase(id);
+  send("d", id, {{"id", id}}, std::move(header));
+  send({log_.back().partition, {.key = log_.back().entry.key}});
+}
+
+void SourceDatabase::send(const char* op, std::optional<int64_t> id, json row, std::string header) {
+  const json event{
+      {op[0] == 'd' ? "before" : "after", std::move(row)}, {"op", op}, {"source", {{"lsn", lsn_}}}};
+  const auto partitions = static_cast<int64_t>(kafka_.topics.at(topic_).partitions.size());
+  send({static_cast<int32_t>(id.value_or(0) % partitions),
+        {.value = event.dump(),
+         .key = id ? std::optional(json{{"id", *id}}.dump()) : std::nullopt,
+         .header = std::move(header)}});
+}
+
+void SourceDatabase::send(Sent sent) {
+  kafka_.produce({topic_, sent.partition}, sent.entry);
+  log_.push_back(std::move(sent));
+}
+
+}  // namespace calve::service::testing

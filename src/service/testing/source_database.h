@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "ingest/testing/fake_kafka.h"
+
+namespace calve::service::testing {
+
+// A table of PostgreSQL's, and Debezium sending its changes to a topic: with large values left out, with the
+// two halves of a change of key in different partitions, and now and then all over again.
+class SourceDatabase {
+ public:
+  SourceDatabase(ingest::testing::FakeKafka& kafka, std::string topic, Random& random)
+      : kafka_(kafka), topic_(std::move(topic)), random_(random) {}
+
+  void change_something();
+
+  // By id. Each has `id`, `doc`, and an `n` that no other version of any row has.
+  [[nodiscard]] const std::map<int64_t, nlohmann::json>& rows() const { return rows_; }
+  // Null if no row ever had it.
+  [[nodiscard]] nlohmann::json version(int64_t n) const {
+    return versions_.contains(n) ? versions_.at(n) : nullptr;
+  }
+
+ private:
+  struct Sent {
+    int32_t partition;
+    ingest::testing::FakeKafka::Entry entry;
+  };
+
+  void insert(int64_t id);
+  void update(int64_t id, int64_t new_id);
+  void erase(int64_t id, std::string header = {});
+  void send(const char* op, std::optional<int64_t> id, nlohmann::json row, std::string header = {});
+  void send(Sent sent);
+
+  ingest::testing::FakeKafka& kafka_;
+  std::string topic_;
+  Random& random_;
+  int64_t lsn_ = 0;
+  int64_t next_id_ = 1000;
+  std::map<int64_t, nlohmann::json> rows_;
+  std::map<int64_t, nlohmann::json> versions_;
+  std::vector<Sent> log_;
+};
+
+}  // namespace calve::service::testing
