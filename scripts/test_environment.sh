@@ -66,6 +66,18 @@ use_iceberg_java() {
   export CALVE_ICEBERG_JARS
 }
 
+install_postgres() {
+  # Root runs it as another user, who cannot read root's home.
+  ((EUID)) || local cache=/var/cache/calve
+  cached postgres create_conda_environment tests/database.yml
+}
+
+use_debezium() {
+  CALVE_POSTGRES=$(install_postgres)
+  CALVE_DEBEZIUM_JARS=$(cached debezium install_jars tests/jvm/debezium/pom.xml)
+  export CALVE_POSTGRES CALVE_DEBEZIUM_JARS
+}
+
 use_connect() {
   CALVE_CONNECT_JARS=$(cached kafka-connect install_jars bench/connect/pom.xml)
   export CALVE_CONNECT_JARS

@@ -13,6 +13,7 @@ dependencies:
       - grpcio-tools==1.*
       - moto[glue,server]==5.*
       - mypy==2.3.0
+      - pg8000==1.31.*
       - pyarrow==25.0.1
       - pyiceberg[pyiceberg-core,sql-sqlite]==0.12.0
       - pytest==9.1.1

@@ -14,6 +14,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
         {"protobuf", [](std::string_view input) { fuzz::records(input, Language::protobuf); }},
         {"json_schema", [](std::string_view input) { fuzz::records(input, Language::json_schema); }},
         {"json", [](std::string_view input) { fuzz::records(input, std::nullopt); }},
+        {"changes", fuzz::changes},
+        {"deletion_vector", fuzz::deletion_vector},
         {"table_metadata", fuzz::table_metadata},
         {"manifests", fuzz::manifests},
         {"short_texts", fuzz::short_texts},

@@ -38,9 +38,12 @@ void decode_all(std::span<const shape::Record> records, const shape::Options& op
 }  // namespace
 
 // Several schemas are versions of one subject, and the records take them in turn.
-void records(std::string_view input, std::optional<registry::Language> language) {
+void records(std::string_view input, std::optional<registry::Language> language, bool are_changes) {
   const shape::Options options{
-      .decoding = {.record_bytes_max = 4_KiB, .columns_max = 60},
+      .decoding = {.has_keyed_changes = are_changes,
+                   .has_change_events = are_changes,
+                   .record_bytes_max = 4_KiB,
+                   .columns_max = 60},
       .compatibility = input.size() % 4 == 0 ? shape::Compatibility::full : shape::Compatibility::lossless};
   registry::testing::FakeRegistry registry;
   std::vector<std::string> prefixes;
@@ -61,6 +64,14 @@ void records(std::string_view input, std::optional<registry::Language> language)
               .substr(0, bytes.size())}});
   }
   decode_all(records, options, registry);
+}
+
+void changes(std::string_view input) {
+  using registry::Language;
+  const auto language = input.starts_with("syntax")  ? std::optional(Language::protobuf)
+                        : input.contains(schema_end) ? std::optional(Language::avro)
+                                                     : std::nullopt;
+  records(input, language, true);
 }
 
 }  // namespace calve::fuzz

@@ -1,3 +1,6 @@
+#include <zlib.h>
+
+#include "iceberg/deletion_vector.h"
 #include "iceberg/manifest.h"
 #include "iceberg/metadata_json.h"
 #include "iceberg/name_mapping.h"
@@ -25,6 +28,20 @@ void manifests(std::string_view input) {
   std::ignore =
       iceberg::read_manifest(store, table, {location}, [](iceberg::ManifestEntry&) { return Result<>(); });
   std::ignore = iceberg::read_live_locations(store, {location}, [](std::string_view) {});
+}
+
+void deletion_vector(std::string_view input) {
+  const auto big_endian = [](uint64_t number) {
+    const auto bytes = std::bit_cast<std::array<char, 4>>(std::byteswap(static_cast<uint32_t>(number)));
+    return std::string(bytes.begin(), bytes.end());
+  };
+  const std::string content = std::string("\xD1\xD3\x39\x64").append(input);
+  const uint64_t checksum = crc32_z(0, reinterpret_cast<const Bytef*>(content.data()), content.size());
+  std::ignore = iceberg::decode_deletion_vector(input);
+  if (const auto rows =
+          iceberg::decode_deletion_vector(big_endian(content.size()) + content + big_endian(checksum))) {
+    CALVE_CHECK(iceberg::decode_deletion_vector(iceberg::encode_deletion_vector(*rows)) == *rows);
+  }
 }
 
 }  // namespace calve::fuzz

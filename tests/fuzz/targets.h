@@ -8,10 +8,14 @@
 namespace calve::fuzz {
 
 // Lines of records. With a language, the text up to the first line of "--" is their schema.
-void records(std::string_view input, std::optional<registry::Language> language);
+void records(std::string_view input, std::optional<registry::Language> language, bool are_changes = false);
+// The same for Debezium's change events, in any language.
+void changes(std::string_view input);
 
 void table_metadata(std::string_view input);
 void manifests(std::string_view input);
+// The bitmap of one, which is given a good frame and checksum.
+void deletion_vector(std::string_view input);
 // Types, times, sizes, terms, names, and Calve's own stored records.
 void short_texts(std::string_view input);
 void configuration(std::string_view input);

@@ -80,6 +80,8 @@ TARGETS: dict[str, Callable[[], Seeds]] = {
     "protobuf": lambda: iter([*evolving("proto"), *written("protobuf")]),
     "json": lambda: written("json"),
     "json_schema": lambda: written("json_schema"),
+    "changes": lambda: written("changes"),
+    "deletion_vector": lambda: written("deletion_vector"),
     "table_metadata": lambda: stored_files(r"\.metadata\.json$"),
     "manifests": manifests,
     "short_texts": lambda: written("short_texts"),

@@ -3,9 +3,12 @@
 import json
 import os
 import subprocess
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
+
+import pyarrow.parquet
 
 from harness.paths import installed
 from harness.process import cpu_seconds_of, tethered
@@ -40,6 +43,13 @@ class Spark:
         outcome, result = json.loads(self._shell.stdout.readline())
         assert outcome == "ok", f"{sql}: {result}"
         return list(result)
+
+    def rows(self, table: str) -> list[dict[str, Any]]:
+        """With exact values, which JSON would not have."""
+        with tempfile.TemporaryDirectory() as folder:
+            self("set spark.sql.parquet.outputTimestampType = TIMESTAMP_MICROS")
+            self(f"insert overwrite directory '{folder}/rows' using parquet select * from {table}")
+            return list(pyarrow.parquet.read_table(f"{folder}/rows").to_pylist())
 
     def cpu_seconds(self) -> float:
         """Of its JVM, so far."""

@@ -16,7 +16,7 @@ from harness.kafka import Position
 
 type Row = dict[str, Any]
 
-ADDED_COLUMNS = ("_kafka", "_ingested_at", "_kafka_key", "_schema_id", "_schema_name", "_raw")
+ADDED_COLUMNS = ("_kafka", "_ingested_at", "_kafka_key", "_schema_id", "_schema_name", "_raw", "_cdc")
 
 
 class Filter(NamedTuple):
@@ -162,9 +162,9 @@ class Table:
         return set(map(local_path, named))
 
     def stored_files(self) -> set[Path]:
-        """The Parquet and Avro files in its folder."""
+        """The Parquet, Avro and Puffin files in its folder."""
         found = local_path(self.load().location()).rglob("*")
-        return {path for path in found if path.suffix in (".parquet", ".avro")}
+        return {path for path in found if path.suffix in (".parquet", ".avro", ".puffin")}
 
     def types(self) -> dict[str, str]:
         return record_fields({field.name: spell(field.field_type) for field in self.load().schema().fields})

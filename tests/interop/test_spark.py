@@ -4,28 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from harness.calve import Calve
 from harness.kafka import numbered
 from harness.samples import SAMPLES, TRANSFORMS, sample_records
-from harness.spark import Spark
 from harness.table import Filter, local_path
-
-
-@pytest.fixture(scope="module")
-def warehouse(tmp_path_factory):
-    return tmp_path_factory.mktemp("warehouse")
-
-
-@pytest.fixture
-def calve(tmp_path, kafka, warehouse):
-    with Calve(tmp_path, kafka, warehouse) as program:
-        yield program
-
-
-@pytest.fixture(scope="module")
-def spark(warehouse, tmp_path_factory):
-    with Spark(warehouse, tmp_path_factory.mktemp("spark")) as engine:
-        yield engine
 
 
 def literal(kind, value):

@@ -1,0 +1,293 @@
+"""`mode: upsert`, `dedupe` and format version 3."""
+
+import json
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from harness.java import agreed_rows
+from harness.kafka import Record, numbered
+from harness.table import Filter, record_fields
+from harness.waiting import wait_until
+
+both_versions = pytest.mark.parametrize("version", [2, 3], ids=["v2", "v3"])
+
+
+def put(key, **fields):
+    return Record({"id": key, **fields}, b"%d" % key)
+
+
+def delete(key):
+    return Record(None, b"%d" % key)
+
+
+def values(java, table, column="v"):
+    """By id, as PyIceberg and Iceberg Java agree."""
+    rows = agreed_rows(java, table)
+    found = {row["id"]: row[column] for row in rows}
+    assert len(found) == len(rows), "a key has two rows"
+    return found
+
+
+@pytest.fixture
+def apply(calve, topic):
+    """Each list gets a run of its own, and so an index that is built anew."""
+
+    def run(*batches):
+        for batch in batches:
+            topic.send(batch)
+            calve.catch_up()
+
+    return run
+
+
+@both_versions
+def test_the_last_record_of_a_key_wins_in_every_engine(calve, topic, java, apply, version):
+    table = calve.define(topic, mode="upsert", format_version=version)
+    apply([put(1, v="a"), put(2, v="b"), put(3, v="c"), put(1, v="d")], [put(2, v="e"), delete(3), delete(9)])
+
+    assert values(java, table) == {1: "d", 2: "e"}
+    assert calve.sql(f"select v from {table.name} order by id") == [{"v": "d"}, {"v": "e"}]
+    assert table.load().spec().is_unpartitioned()
+    summary = table.summary()
+    assert (summary["total-position-deletes"], summary["total-equality-deletes"]) == ("2", "0")
+    assert any(path.suffix == ".puffin" for path in table.named_files()) == (version == 3)
+    status = calve.status(table)
+    assert (status["rows"], status["deletes"], status["dead_letters"]) == (5, 2, 0)
+
+
+def test_flags_are_enough(calve, topic, java):
+    topic.send([{"id": 1, "v": "a"}, {"id": 1, "v": "b"}])
+    source = ["--brokers", calve.cluster.address, "--topic", topic.name, "--table", "shop.t"]
+    calve.call("run", *source, "--mode", "upsert", "--key", "id", "--until-caught-up")
+    assert values(java, calve.table("shop.t")) == {1: "b"}
+
+
+@pytest.mark.parametrize("more", [{}, {"extra": 1}], ids=["same schema", "new column"])
+def test_a_change_whose_commit_failed_is_replaced_by_the_next(calve, topic, java, more):
+    table = calve.define(topic, mode="upsert")
+    calve.start()
+    topic.send([put(7, v="o")])
+    calve.wait_for_rows(table, 1)
+    files = table.stored_files()
+    with closing(
+        sqlite3.connect(calve.warehouse / "catalog.db", timeout=30, isolation_level=None)
+    ) as catalog:
+        catalog.execute(
+            "create trigger refuse before update on iceberg_tables begin select raise(abort, 'no'); end"
+        )
+        topic.send([put(8, v="p")])
+        wait_until(
+            "a commit is tried", lambda: any(p.suffix == ".avro" for p in table.stored_files() - files)
+        )
+        topic.send([put(8, v="q", **more)])
+        catalog.execute("drop trigger refuse")
+    calve.wait_for_status(table, rows=3)
+    assert values(java, table) == {7: "o", 8: "q"}
+
+
+@both_versions
+def test_a_row_moves_between_partitions(calve, topic, java, apply, version):
+    table = calve.define(topic, mode="upsert", key=["id"], partition_by=["zone"], format_version=version)
+    apply([{"id": 3, "zone": "n"}, {"id": 4, "zone": "n"}], [{"id": 3, "zone": "s"}])
+    assert values(java, table, "zone") == {3: "s", 4: "n"}
+    assert [row["id"] for row in agreed_rows(java, table, Filter("zone", "==", "n"))] == [4]
+
+
+def test_a_composite_key_with_tombstones_by_the_kafka_key(calve, topic, java, apply):
+    table = calve.define(topic, mode="upsert", key=["region", "who.id"])
+    rows = [
+        {"region": region, "who": {"id": name}} for region, name in [("a", "bc"), ("ab", "c"), ("a", "b")]
+    ]
+    apply(rows, [rows[0] | {"v": 1}, Record(None, json.dumps(rows[2]).encode())])
+    assert [record_fields(row) for row in agreed_rows(java, table)] == [
+        rows[1] | {"v": None},
+        rows[0] | {"v": 1},
+    ]
+
+
+def test_keys_of_any_partition_meet(calve, kafka, java):
+    topic = kafka.create_topic(partitions=3)
+    topic.send({"id": n % 5, "v": n} for n in range(60))
+    table = calve.define(topic, mode="upsert", key="id", order_by="v")
+    calve.catch_up()
+    assert values(java, table) == {n % 5: n for n in range(60)}
+
+
+def test_a_late_change_neither_overwrites_nor_revives(calve, topic, java, apply):
+    marker = {"column": "op", "equals": "gone"}
+    table = calve.define(topic, mode="upsert", order_by=["v"], delete_when=marker)
+    apply([put(1, v=5), put(2, v=5), put(3, v=5), put(4, v=5)], [put(2, v=7, op="gone"), delete(3)])
+    calve.call("maintain", "--rewrite")
+    apply([put(1, v=4), put(2, v=6), put(3, v=4), put(4, v=4, op="gone")])
+    assert values(java, table) == {1: 5, 4: 5}
+    assert calve.status(table)["superseded"] == 4
+
+    apply([put(2, v=8), put(3, v=6), put(1, v=5, op="tie")])
+    assert values(java, table) == {1: 5, 2: 8, 3: 6, 4: 5}
+    assert values(java, table, "op")[1] == "tie"
+
+
+def test_a_deleted_key_is_forgotten_past_the_horizon(calve, topic, java, apply):
+    upkeep = {"history": "0s", "keep_tags": "0s", "grace": "0s", "orphan_age": "0s"}
+    table = calve.define(topic, mode="upsert", order_by=["v"], horizon="1s", maintenance=upkeep)
+    apply([put(1, v=5), delete(1)])
+    deleted_at = datetime.now(UTC)
+    [tombstones] = calve.warehouse.rglob("_tombstones/*")
+    wait_until("the horizon has passed", lambda: datetime.now(UTC) > deleted_at + timedelta(seconds=1.2))
+    apply([put(2, v=1)], [put(1, v=4)])
+    assert values(java, table) == {1: 4, 2: 1}
+    calve.call("maintain")
+    calve.call("maintain")
+    assert not tombstones.exists()
+
+
+def test_soft_deletes_keep_the_row(calve, topic, java, apply):
+    table = calve.define(topic, mode="upsert", soft_deletes=True, delete_when="gone")
+    when = datetime.now(UTC).replace(microsecond=0)
+    marked = Record({"id": 2, "v": "last", "gone": True}, b"2", time=when)
+    apply([put(n, v="a") for n in (1, 2, 3)], [Record(None, b"1", time=when), marked, delete(3), delete(4)])
+    apply([put(3, v="back")])
+    assert values(java, table) == {1: "a", 2: "last", 3: "back"}
+    assert values(java, table, "_deleted_at") == {1: when, 2: when, 3: None}
+
+
+def test_a_missing_key_leaves_the_mirror_incomplete_until_discarded(calve, topic, apply):
+    table = calve.define(topic, mode="upsert", key=["id"])
+    apply([{"id": 1}, {"id": None}, {"other": 2}, {"id": 3}])
+    assert [row["error_code"] for row in table.dead_letters.rows()] == ["missing_key"] * 2
+    assert calve.status(table)["missing_changes"] == 2
+    assert "incomplete" in calve.call("status").stdout
+
+    assert "--all" in calve.call("dlq", "discard", table.name, expect=2).stderr
+    calve.call("dlq", "discard", table.name, "--offset", 1)
+    assert calve.status(table)["missing_changes"] == 1
+    calve.call("dlq", "discard", table.name, "--all")
+    assert "incomplete" not in calve.call("status").stdout
+    assert (table.ids(), table.dead_letters.rows()) == ([1, 3], [])
+
+
+def test_a_retry_never_undoes_a_later_change(calve, topic, java, apply):
+    table = calve.define(topic, mode="upsert", schema={"id": "long", "v": "string"}, dead_letter_limit="100%")
+    apply(
+        [put(1, v="first"), *(put(n, v="letter", new=1) for n in (1, 2, 3, 4)), put(2, v="later"), delete(3)]
+    )
+    calve.config["tables"][table.name]["unknown_fields"] = "ignore"
+    calve.start()
+    topic.send([put(5, v="live")])
+    calve.wait_for_status(table, rows=3)
+
+    assert "2 records changed nothing" in calve.call("dlq", "retry", table.name).stdout
+    assert values(java, table) == {1: "letter", 2: "later", 4: "letter", 5: "live"}
+    assert calve.status(table)["missing_changes"] == 0
+    topic.send([put(4, v="live")])
+    wait_until("the worker has followed", lambda: values(java, table)[4] == "live")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"mode": "upsert", "key": "id"}, {"mode": "upsert", "key": "v"}),
+        ({"mode": "upsert"}, {}),
+        ({}, {"mode": "upsert"}),
+    ],
+)
+def test_another_key_or_mode_is_refused(calve, topic, apply, before, after):
+    table = calve.define(topic, **before)
+    apply([put(1, v=1)])
+    calve.define(topic, **after)
+    topic.send([put(1, v=2)])
+    assert "give the table another name" in calve.catch_up(expect=1).stderr
+    assert "give the table another name" in calve.call("check", expect=2).stdout
+    assert table.records() == [{"id": 1, "v": 1}]
+
+
+@both_versions
+def test_constant_updates_leave_no_delete_files(calve, topic, java, version):
+    upkeep = {"enabled": False, "history": "0s", "keep_tags": "0s", "grace": "0s"}
+    table = calve.define(topic, mode="upsert", format_version=version, freshness="100ms", maintenance=upkeep)
+    worker = calve.start()
+    commits = 20  # src/service/keyed_simulation_test.cc makes hundreds.
+    for turn in range(commits):
+        snapshot = table.summary()
+        topic.send(put(n, v=turn) for n in range(turn % 3, 10))
+        wait_until("they are committed", lambda snapshot=snapshot: table.summary() != snapshot)
+    calve.wait_for_status(table, rows=topic.end_offsets()[0])
+    worker.terminate()
+    calve.call("maintain")
+
+    assert values(java, table) == {0: 18, **dict.fromkeys(range(1, 10), 19)}
+    assert (table.count(), table.summary()["total-delete-files"]) == (10, "0")
+    assert table.stored_files() == table.named_files()
+
+
+def test_other_engines_deletes_and_compaction_are_followed(calve, topic, java):
+    table = calve.define(topic, mode="upsert", maintenance=False)
+    calve.start()
+
+    def update(*ids):
+        [start] = topic.end_offsets()
+        topic.send(put(n, v=start) for n in ids)
+        calve.wait_for_status(table, rows=start + len(ids))
+
+    update(1, 2, 3, 4, 5, 6)
+    java.delete_by_position(table, Filter("id", "==", 1))
+    java.delete_by_equality(table, "id", 2)
+    update(2, 3)
+    java.rewrite(table)
+    java.expire(table)
+    update(3, 4)
+    assert values(java, table) == {2: 6, 3: 8, 4: 8, 5: 0, 6: 0}
+
+
+def test_an_upgrade_in_place_turns_position_deletes_into_vectors(calve, topic, java, apply):
+    table = calve.define(topic, mode="upsert")
+    apply([put(n, v="a") for n in range(4)], [put(0, v="b")])
+    calve.config["tables"][table.name]["format_version"] = 3
+    apply([put(1, v="c")])
+    assert table.load().format_version == 3
+    assert values(java, table) == {0: "b", 1: "c", 2: "a", 3: "a"}
+
+    calve.config["tables"][table.name]["format_version"] = 2
+    assert "no way back" in calve.catch_up(expect=1).stderr
+
+
+def test_an_append_table_of_version_3(calve, topic, java, apply):
+    table = calve.define(topic, format_version=3)
+    apply(numbered(0, 3), numbered(3, 5))
+    assert table.load().metadata.next_row_id == 5
+    calve.call("maintain")
+    assert [row["id"] for row in agreed_rows(java, table)] == list(range(5))
+
+
+def test_duplicates_within_the_window_are_dropped(calve, topic, java, apply):
+    table = calve.define(topic, dedupe={"key": "id", "window": "1h"})
+    start = datetime.now(UTC) - timedelta(hours=3)
+
+    def event(number, minutes):
+        return Record({"id": number, "at": minutes}, time=start + timedelta(minutes=minutes))
+
+    apply([event(1, 0), event(2, 0), event(1, 1)])
+    calve.call("maintain", "--rewrite")
+    apply([event(2, 59), event(3, 60), event(1, 61), event(3, 1)])
+    assert [(row["id"], row["at"]) for row in agreed_rows(java, table)] == [(1, 0), (2, 0), (3, 60), (1, 61)]
+    assert calve.status(table)["duplicates"] == 3
+    assert table.summary().get("total-delete-files", "0") == "0"
+
+
+def test_a_large_index_moves_to_disk(calve, topic):
+    keys = 900_000
+    calve.config["memory_limit"] = "128MiB"
+    table = calve.define(topic, mode="upsert", key="id", format="json", freshness="10s")
+    producer = topic.cluster.producer({"linger.ms": 50})
+    for value, ids in enumerate([range(keys), range(0, keys, 100)]):
+        for n in ids:
+            producer.produce(topic.name, b'{"id":%d,"v":%d}' % (n, value))
+        producer.flush()
+        assert "disk" in calve.catch_up().stderr
+    [found] = calve.sql(
+        f"select count(*) as n, count(distinct id) as ids, sum(v)::int as v from {table.name}"
+    )
+    assert found == {"n": keys, "ids": keys, "v": keys // 100}
