@@ -1,4 +1,4 @@
-"""Measures throughput, freshness and maintenance on one broker. Results go to standard output."""
+"""Measures throughput, freshness, maintenance and upserts on one broker. Results go to standard output."""
 
 import argparse
 import os
@@ -16,7 +16,8 @@ from benchmark.formats import measure_formats
 from benchmark.freshness import measure_freshness
 from benchmark.long_run import measure_long_run
 from benchmark.maintenance import measure_maintenance
-from benchmark.sink import ConnectWorker
+from benchmark.sink import Sink
+from benchmark.upserts import measure_upserts
 from benchmark.workload import Backlog, load_backlog
 from harness.broker import Broker
 from harness.kafka import Cluster
@@ -27,7 +28,7 @@ type Contender = Callable[[Backlog, Path], Run]
 NATIVE: dict[str, Contender] = {"calve": run_calve, "library": run_library_pipeline}
 CONTENDERS = [*NATIVE, "sink"]
 USUAL_PARTS = [*CONTENDERS, "formats", "freshness"]
-SLOW_PARTS = ["long-run", "maintenance"]
+SLOW_PARTS = ["long-run", "maintenance", "upserts"]
 WARM_UP_RECORDS = 1_000_000
 BROKER_JVM = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
 
@@ -45,12 +46,19 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=positive, default=60, help="of the freshness run; default: 60")
     parser.add_argument("--commits", type=positive, default=100_000, help="of long-run; default: %(default)s")
     parser.add_argument("--maintenance-seconds", type=positive, default=900, help="each way; default: 900")
+    parser.add_argument("--keys", type=positive, default=10_000_000, help="of upserts; default: %(default)s")
+    parser.add_argument(
+        "--format-version", type=int, choices=[2, 3], default=2, help="of upserts; default: 2"
+    )
+    parser.add_argument(
+        "--update-seconds", type=int, default=300, help="before the scans; 0 for none; default: 300"
+    )
     parser.add_argument(
         "--only",
         nargs="+",
         choices=USUAL_PARTS + SLOW_PARTS,
         default=USUAL_PARTS,
-        help="the parts to measure; default: all but long-run and maintenance",
+        help="the parts to measure; default: all but long-run, maintenance and upserts",
     )
     parser.add_argument(
         "--serve", action="store_true", help="only load the topic, and keep it up for profiling"
@@ -80,7 +88,7 @@ def measure_throughput(cluster: Cluster, scratch: Path, options: argparse.Namesp
     with ExitStack() as resources:
         contenders = {name: contender for name, contender in NATIVE.items() if name in options.only}
         if "sink" in options.only:
-            contenders["sink"] = resources.enter_context(ConnectWorker(cluster, scratch)).run
+            contenders["sink"] = resources.enter_context(Sink(cluster, scratch)).run
         for name, contender in contenders.items():
             attempt(name, contender, warm_up, scratch)
         runs: dict[str, list[Run]] = {name: [] for name in contenders}
@@ -122,6 +130,10 @@ def main() -> None:
             say(f"Streaming for {options.maintenance_seconds} s with maintenance, and again without")
             result = measure_maintenance(cluster, scratch, options.maintenance_seconds, options.repeat)
             print(f"\n{report.maintenance(result)}")
+        if "upserts" in options.only:
+            say(f"Updating {options.keys:,} keys, and a tenth as many")
+            sizes = options.keys, options.format_version, options.update_seconds, options.repeat
+            print(f"\n{report.upserts(measure_upserts(cluster, scratch, *sizes))}")
 
 
 if __name__ == "__main__":

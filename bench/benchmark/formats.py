@@ -21,11 +21,12 @@ def measure_formats(
     results: dict[str, tuple[Backlog, list[Run]]] = {}
     with Registry() as registry:
         for name, file in SCHEMAS.items():
-            topic, framing = f"clicks_{name.lower()}", []
+            topic, framing = f"clicks_{name.lower()}", {}
             if file:
                 path = CHECKOUT / "bench/schemas" / file
-                framing = [str(path), str(registry.add(f"{topic}-value", path.read_text(), name.upper())[-1])]
-            results[name] = (load_backlog(cluster, topic, records, scratch, framing), [])
+                schema_id = registry.add(f"{topic}-value", path.read_text(), name.upper())[-1]
+                framing = {"schema": path, "schema_id": schema_id}
+            results[name] = (load_backlog(cluster, topic, records, scratch, **framing), [])
         contender = partial(run_calve, flags=["--registry", registry.url])
         # The first round is not measured.
         for round_number in range(rounds + 1):

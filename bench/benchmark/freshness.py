@@ -103,7 +103,7 @@ class Stream:
             watcher = pool.submit(watch, self.table, done)
             try:
                 size, elapsed = produce(
-                    self.topic, self.records, self.calve.folder / "produce", bytes_per_second
+                    self.topic, self.records, self.calve.folder / "produce", rate=bytes_per_second
                 )
                 self.calve.wait_for_rows(self.table, WARM_UP_RECORDS + self.records)
             finally:

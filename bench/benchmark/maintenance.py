@@ -7,10 +7,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmark.freshness import Freshness, Stream, warm_stream
-from benchmark.workload import PARTITIONS, RUN_SECONDS_MAX
+from benchmark.workload import RUN_SECONDS_MAX, start_producer
 from harness.kafka import Cluster
-from harness.paths import RELEASE
-from harness.process import Process
 from harness.spark import Spark
 from harness.table import Table
 
@@ -22,6 +20,7 @@ PROPERTIES = {
     "write.target-file-size-bytes": str(256 << 20),
 }
 SPARK = {"spark.driver.memory": "6g", "spark.driver.extraJavaOptions": "-XX:+UseParallelGC"}
+WRITTEN_ONCE = "shop.once"
 SCANS = {
     "Every column": "select count(*) as n, bit_xor(xxhash64(*)) as digest from {}",
     "Three columns": "select kind, max(amount), sum(duration_ms) from {} group by 1 order by 1",
@@ -55,29 +54,27 @@ class Maintenance:
 
 def measure_scans(stream: Stream, rounds: int) -> Scans:
     """Of the table as the stream left it, while the stream goes on."""
-    table, once = stream.table, Table(stream.table.warehouse, "shop.once")
-    source = [
-        stream.topic.cluster.address,
-        stream.topic.name,
-        str(PARTITIONS),
-        str(10**10),
-        str(BYTES_PER_SECOND),
-    ]
-    with Process([RELEASE / "bench_producer", *source], stream.calve.folder / "more"):
+    table, once = stream.table, Table(stream.table.warehouse, WRITTEN_ONCE)
+    with start_producer(stream.topic, 10**10, stream.calve.folder / "more", rate=BYTES_PER_SECOND):
         loaded = table.load()
         pinned = f"{table.name} version as of {loaded.metadata.current_snapshot_id}"
         files = len(list(loaded.scan().plan_files()))
         with Spark(table.warehouse, stream.calve.folder, SPARK) as spark:
-            properties = ", ".join(f"'{key}' = '{value}'" for key, value in PROPERTIES.items())
-            spark(
-                f"create table {once.name} tblproperties ({properties}) "
-                f"as select /*+ coalesce(1) */ * from {pinned}"
-            )
+            write_once(spark, pinned)
             seconds = {
                 name: time_in_turns(spark, query, [pinned, once.name], rounds)
                 for name, query in SCANS.items()
             }
     return Scans(files, len(once.files()), seconds)
+
+
+def write_once(spark: Spark, source: str) -> str:
+    """Names a copy that has no more files than it needs, and no deletes."""
+    properties = ", ".join(f"'{key}' = '{value}'" for key, value in PROPERTIES.items())
+    spark(
+        f"create table {WRITTEN_ONCE} tblproperties ({properties}) as select /*+ coalesce(1) */ * from {source}"
+    )
+    return WRITTEN_ONCE
 
 
 def time_in_turns(spark: Spark, query: str, sources: list[str], rounds: int) -> tuple[float, float]:

@@ -11,7 +11,9 @@ from benchmark.contenders import Run
 from benchmark.freshness import Freshness
 from benchmark.long_run import ROWS_PER_COMMIT, Checkpoint
 from benchmark.maintenance import Maintenance
+from benchmark.upserts import Costs, Upserts
 from benchmark.workload import Backlog
+from harness.process import Usage
 
 MIB = 1 << 20
 TITLES = {"calve": "Calve", "library": "Library pipeline", "sink": "Kafka Connect sink"}
@@ -156,3 +158,59 @@ def maintenance(result: Maintenance) -> str:
         f"{compaction.spark_cpu_seconds:.1f}: {ratio:.2f}x the bytes per CPU-second"
     )
     return "\n".join([*lines, verdict(claim, "at least 3", ratio >= 3)])
+
+
+def upserts(result: Upserts) -> str:
+    def cpu(runs: list[Usage]) -> float:
+        return median(run.cpu_seconds for run in runs)
+
+    def wall(runs: list[Usage]) -> float:
+        return median(run.wall_seconds for run in runs)
+
+    def updating(costs: Costs) -> float:
+        return cpu(costs.updates) - cpu(costs.index_alone)
+
+    lines = [
+        f"{result.updates:,} random updates a round, in format version {result.format_version}.",
+        "",
+        "| Keys | Appends per CPU-second | Updates per CPU-second | Index: seconds, CPU seconds "
+        "| Full scan: seconds, CPU seconds | Peak MiB |",
+        "| --- |" + " --: |" * 5,
+    ]
+    large = result.in_memory
+    for title, costs in (
+        (f"{result.keys // 10:,}", result.fewer_keys),
+        (f"{result.keys:,}", large),
+        (f"{result.keys:,}, mostly on disk", result.on_disk),
+    ):
+        lines.append(
+            f"| {title} | {result.updates / cpu(costs.appends):,.0f} | {result.updates / updating(costs):,.0f} "
+            f"| {wall(costs.index_alone):.1f}, {cpu(costs.index_alone):.1f} "
+            f"| {wall(costs.full_scans):.1f}, {cpu(costs.full_scans):.1f} "
+            f"| {max(run.peak_bytes for run in costs.updates) / MIB:.0f} |"
+        )
+    speed, growth = cpu(large.appends) / updating(large), updating(large) / updating(result.fewer_keys)
+    rebuild = wall(large.index_alone) / wall(large.full_scans)
+    lines += [
+        "",
+        verdict(
+            f"Updates do {speed:.2f}x the records per CPU-second of appends", "at least 0.5", speed >= 0.5
+        ),
+        verdict(
+            f"They cost {growth:.2f}x what they do with a tenth of the keys", "at most 1.5", growth <= 1.5
+        ),
+        verdict(f"The index is rebuilt in {rebuild:.2f}x the time of a full scan", "under 1", rebuild < 1),
+    ]
+    if reads := result.reads:
+        lines += [
+            "",
+            f"A stream of {reads.updates:,} updates, with maintenance: "
+            f"{reads.updates / reads.worker_cpu_seconds:,.0f} per CPU-second. Its worst snapshot has "
+            f"{reads.dead_rows:,} dead rows, {reads.data_files} data files "
+            f"and {reads.delete_files} delete files.",
+            "",
+        ]
+        for title, (updated, clean) in reads.seconds.items():
+            claim = f"{title}: Spark scans it in {updated:.2f} s and a clean copy in {clean:.2f} s"
+            lines.append(verdict(f"{claim}, {updated / clean:.2f}x", "at most 1.5", updated / clean <= 1.5))
+    return "\n".join(lines)

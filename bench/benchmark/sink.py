@@ -1,9 +1,7 @@
 """Apache Iceberg's sink in a standalone Kafka Connect worker, tuned for records per CPU-second."""
 
-import json
 import re
 import time
-import urllib.request
 from pathlib import Path
 from typing import Self
 
@@ -11,8 +9,9 @@ import pyarrow as pa
 
 from benchmark.contenders import Run, verified
 from benchmark.workload import RUN_SECONDS_MAX, Backlog
+from harness.connect import ConnectWorker
 from harness.kafka import Cluster, unique
-from harness.process import Process, Usage, cpu_seconds_of, free_port, java, write_properties
+from harness.process import Usage, cpu_seconds_of
 from harness.table import Table, open_catalog
 
 TASKS = 1  # A second task shortens the wall time, but takes about a seventh more CPU.
@@ -60,21 +59,14 @@ SCHEMA = pa.schema(
 )
 
 
-class ConnectWorker:
+class Sink:
     def __init__(self, cluster: Cluster, folder: Path) -> None:
         self._cluster = cluster
-        self._url = f"http://127.0.0.1:{free_port()}"
-        places = {
-            "bootstrap.servers": cluster.address,
-            "listeners": self._url,
-            "offset.storage.file.filename": folder / "connect.offsets",
-        }
-        settings = write_properties(folder / "connect.properties", {**WORKER, **places})
-        main = "org.apache.kafka.connect.cli.ConnectStandalone"
-        self._process = Process(java("CALVE_CONNECT_JARS", *JVM_OPTIONS, main, settings), folder / "connect")
+        self._worker = ConnectWorker(cluster, folder, "CALVE_CONNECT_JARS", JVM_OPTIONS, WORKER)
+        self._process = self._worker.process
 
     def __enter__(self) -> Self:
-        self._process.wait_until("Kafka Connect answers", self._answers, seconds=300)
+        self._worker.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -97,7 +89,7 @@ class ConnectWorker:
         }
 
         cpu_before, began = cpu_seconds_of(self._process.pid), time.monotonic()
-        self._request("PUT", f"/connectors/{name}/config", config)
+        self._worker.add(name, config)
         self._process.wait_until(
             "the sink has committed every record",
             lambda: self._has_committed(table, backlog.records),
@@ -106,30 +98,13 @@ class ConnectWorker:
         usage = Usage(
             cpu_seconds_of(self._process.pid) - cpu_before, time.monotonic() - began, self._peak_bytes()
         )
-        self._request("DELETE", f"/connectors/{name}")
+        self._worker.remove(name)
         return verified(usage, table.files(), backlog)
 
     def _has_committed(self, table: Table, records: int) -> bool:
-        # From the log, since asking the worker would add to its CPU time.
-        if "Task is being killed" in self._process.stderr:
-            raise RuntimeError(f"a task of the sink failed: {self._process.describe()}")
+        self._worker.check_tasks()
         return table.count() >= records
 
     def _peak_bytes(self) -> int:
         [kib] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._process.pid}/status").read_text())
         return int(kib) * 1024
-
-    def _answers(self) -> bool:
-        try:
-            self._request("GET", "/connectors")
-        except OSError:
-            return False
-        return True
-
-    def _request(self, method: str, path: str, body: object = None) -> None:
-        data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(
-            self._url + path, data, {"Content-Type": "application/json"}, method=method
-        )
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        without_proxy.open(request, timeout=120).close()

@@ -1,7 +1,6 @@
 """Topics of the reference clickstream."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,20 +22,22 @@ class Backlog:
     bytes: int
 
 
-def produce(
-    topic: Topic, records: int, log: Path, bytes_per_second: int | None = None, schema: Sequence[str] = ()
-) -> tuple[int, float]:
-    """Returns the bytes sent and the seconds that it took. `schema` is a file and its id, if not JSON."""
+def start_producer(topic: Topic, records: int, log: Path, **options: object) -> Process:
+    """The options are those of bench/producer.cc."""
     source = [topic.cluster.address, topic.name, str(topic.partitions), str(records)]
-    pace = [bytes_per_second] if bytes_per_second else []
-    with Process([RELEASE / "bench_producer", *source, *pace, *schema], log) as producer:
+    return Process(
+        [RELEASE / "bench_producer", *source, *(f"{key}={value}" for key, value in options.items())], log
+    )
+
+
+def produce(topic: Topic, records: int, log: Path, **options: object) -> tuple[int, float]:
+    """Returns the bytes sent and the seconds that it took."""
+    with start_producer(topic, records, log, **options) as producer:
         report = json.loads(producer.finish(seconds=RUN_SECONDS_MAX).stdout)
     return report["bytes"], report["seconds"]
 
 
-def load_backlog(
-    cluster: Cluster, name: str, records: int, folder: Path, schema: Sequence[str] = ()
-) -> Backlog:
+def load_backlog(cluster: Cluster, name: str, records: int, folder: Path, **options: object) -> Backlog:
     topic = cluster.create_topic(PARTITIONS, name)
-    size, _ = produce(topic, records, folder / f"produce-{name}", schema=schema)
+    size, _ = produce(topic, records, folder / f"produce-{name}", **options)
     return Backlog(topic, records, size)
