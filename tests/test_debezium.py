@@ -97,15 +97,66 @@ def test_a_large_value_that_an_update_leaves_out_is_kept(mirror, calve):
     assert calve.status(mirror.table)["missing_changes"] == 1
 
 
-@pytest.mark.parametrize("is_in_order", [True, False])
-def test_a_new_key_takes_over_the_large_values(mirror, is_in_order):
-    halves = [
-        [Record(change("d", 2, 1).value, key_of(1), [("__debezium.newkey", key_of(2))]), tombstone(1)],
-        [Record(change("c", 2, 2, doc=UNAVAILABLE).value, key_of(2), [("__debezium.oldkey", key_of(1))])],
+def key_change(lsn, old, new):
+    """Its two halves, which may be read in either order."""
+    delete, insert = change("d", lsn, old).value, change("c", lsn, new, doc=UNAVAILABLE).value
+    return [
+        [Record(delete, key_of(old), [("__debezium.newkey", key_of(new))]), tombstone(old)],
+        [Record(insert, key_of(new), [("__debezium.oldkey", key_of(old))])],
     ]
-    assert mirror([change("c", 1, 1, doc="kept")], *halves[:: 1 if is_in_order else -1]) == [
+
+
+@pytest.mark.parametrize("direction", [1, -1], ids=["delete first", "insert first"])
+def test_a_new_key_takes_over_the_large_values_or_that_is_reported(mirror, direction):
+    halves = key_change(2, 1, 2)[::direction]
+    assert mirror([change("c", 1, 1, doc="kept")], *halves, halves[0] + halves[1]) == [
         {"id": 2, "doc": "kept"}
     ]
+    mirror(*key_change(3, 8, 9)[::direction], dead_letters=1)
+    assert mirror.table.dead_letters.rows()[0]["error_code"] == "unavailable_value"
+
+
+def test_changes_are_read_again_after_a_rollback(mirror, calve):
+    mirror([change("c", 1, 7, doc="other")])
+    snapshot = mirror.table.snapshot_id()
+    expected = mirror([change("c", 2, 1, doc="kept")], *key_change(3, 1, 2))
+    calve.call("rollback", mirror.table.name, "--to", snapshot, "--reread")
+    assert mirror([]) == expected == [{"id": 2, "doc": "kept"}, {"id": 7, "doc": "other"}]
+
+
+def test_a_stop_at_an_unavailable_value_keeps_what_came_before(calve, topic):
+    topic.send([change("c", 1, 1, doc="a"), change("u", 2, 9, doc=UNAVAILABLE), change("c", 3, 2, doc="b")])
+    table = calve.define(topic, mode="debezium", on_error="stop")
+    assert "--to 2" in calve.catch_up(expect=1).stderr
+    assert table.ids() == [1]
+    calve.set_offsets(table, 2, "--topic", topic.name, "--partition", 0)
+    calve.catch_up()
+    assert table.ids() == [1, 2]
+
+
+def test_a_letter_whose_large_value_a_later_update_left_out_stays(mirror, calve):
+    records = [
+        change("c", 1, 1, doc="old"),
+        change("u", 2, 1, doc="new " * 1000),
+        change("u", 3, 1, doc=UNAVAILABLE),
+    ]
+    mirror(records, dead_letters=1, max_record_size="1KiB")
+    del calve.config["tables"][mirror.table.name]["max_record_size"]
+    calve.call("dlq", "retry", mirror.table.name)
+    assert calve.status(mirror.table)["missing_changes"] == 1
+
+    mirror([change("r", 4, 1, doc="new " * 1000)], dead_letters=1)
+    calve.call("dlq", "retry", mirror.table.name)
+    assert calve.status(mirror.table)["missing_changes"] == 0
+
+
+def test_a_truncate_of_one_of_several_sources_is_a_dead_letter(calve, kafka):
+    topics = [kafka.create_topic(), kafka.create_topic()]
+    topics[0].send([change("c", 1, 1)])
+    topics[1].send([envelope("t", 2)])
+    table = calve.define(topics, mode="debezium")
+    calve.catch_up()
+    assert (table.ids(), calve.status(table)["missing_changes"]) == ([1], 1)
 
 
 def test_an_update_of_a_named_key_removes_the_old_row(mirror):

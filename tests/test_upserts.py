@@ -154,6 +154,17 @@ def test_soft_deletes_keep_the_row(calve, topic, java, apply):
     assert values(java, table, "_deleted_at") == {1: when, 2: when, 3: None}
 
 
+def test_a_soft_delete_without_an_order_value_still_comes_last(calve, topic, java, apply):
+    options = {"order_by": "v", "delete_when": "gone", "dead_letter_limit": "100%"}
+    schema = {"id": "long", "v": "long", "gone": "boolean"}
+    table = calve.define(topic, mode="upsert", soft_deletes=True, schema=schema, **options)
+    apply([put(1, v=5), put(2, v=5), put(2, v=7, new=1), put(1, gone=True), delete(2)], [put(1, v=3)])
+    calve.config["tables"][table.name]["unknown_fields"] = "ignore"
+    calve.call("dlq", "retry", table.name)
+    assert values(java, table) == {1: 5, 2: 5}
+    assert all(values(java, table, "_deleted_at").values())
+
+
 def test_a_missing_key_leaves_the_mirror_incomplete_until_discarded(calve, topic, apply):
     table = calve.define(topic, mode="upsert", key=["id"])
     apply([{"id": 1}, {"id": None}, {"other": 2}, {"id": 3}])
@@ -186,6 +197,49 @@ def test_a_retry_never_undoes_a_later_change(calve, topic, java, apply):
     wait_until("the worker has followed", lambda: values(java, table)[4] == "live")
 
 
+def test_a_retry_does_not_trust_offsets_of_a_topic_that_is_gone(calve, topic, java, apply):
+    table = calve.define(topic, mode="upsert", schema={"id": "long", "v": "string"}, dead_letter_limit="100%")
+    apply([put(2), put(2), put(1, v="old", new=1)])
+    topic.recreate().send([put(1, v="new")])
+    calve.set_offsets(table, "earliest")
+    calve.config["tables"][table.name]["unknown_fields"] = "ignore"
+    calve.catch_up()
+    assert "still bad, as too_old" in calve.call("dlq", "retry", table.name).stdout
+    assert values(java, table) == {1: "new", 2: None}
+
+
+@both_versions
+def test_a_migration_folds_columns_and_updates_go_on(calve, topic, java, apply, version):
+    table = calve.define(topic, mode="upsert", key="id", format_version=version)
+    apply([{"id": 1, "v": 1}, {"id": 2, "v": 2}], [{"id": 3, "v": 0.5}])
+    calve.call("migrate", table.name)
+    apply([{"id": 1, "v": 1.5}])
+    assert (table.types(), values(java, table)) == ({"id": "long", "v": "double"}, {1: 1.5, 2: 2.0, 3: 0.5})
+
+
+def test_columns_that_another_engine_takes_away(calve, topic, java):
+    table = calve.define(topic, mode="upsert", key="id", soft_deletes=True)
+    calve.start()
+    topic.send([put(1, v="a")])
+    calve.wait_for_rows(table, 1)
+    table.load().update_schema().delete_column("_deleted_at").commit()
+    wait_until("it is added again", lambda: "_deleted_at" in table.types())
+
+    table.load().update_schema().rename_column("id", "number").commit()
+    assert "Rename it back" in calve.wait_for_status(table, state="stopped")["message"]
+    topic.send([put(1, v="b")])
+    table.load().update_schema().rename_column("number", "id").commit()
+    calve.wait_for_status(table, rows=2)
+    assert values(java, table) == {1: "b"}
+
+
+def test_a_null_value_that_names_no_table_of_a_route_is_a_dead_letter(calve, topic, java, apply):
+    route = calve.route(topic, by={"field": "kind"}, mode="upsert")
+    apply([put(1, kind="a", v=1), put(1, kind="a", v=2), delete(1)])
+    assert values(java, calve.table("shop.events_a")) == {1: 2}
+    assert [row["error_code"] for row in route.dead_letters.rows()] == ["unroutable"]
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -202,25 +256,6 @@ def test_another_key_or_mode_is_refused(calve, topic, apply, before, after):
     assert "give the table another name" in calve.catch_up(expect=1).stderr
     assert "give the table another name" in calve.call("check", expect=2).stdout
     assert table.records() == [{"id": 1, "v": 1}]
-
-
-@both_versions
-def test_constant_updates_leave_no_delete_files(calve, topic, java, version):
-    upkeep = {"enabled": False, "history": "0s", "keep_tags": "0s", "grace": "0s"}
-    table = calve.define(topic, mode="upsert", format_version=version, freshness="100ms", maintenance=upkeep)
-    worker = calve.start()
-    commits = 20  # src/service/keyed_simulation_test.cc makes hundreds.
-    for turn in range(commits):
-        snapshot = table.summary()
-        topic.send(put(n, v=turn) for n in range(turn % 3, 10))
-        wait_until("they are committed", lambda snapshot=snapshot: table.summary() != snapshot)
-    calve.wait_for_status(table, rows=topic.end_offsets()[0])
-    worker.terminate()
-    calve.call("maintain")
-
-    assert values(java, table) == {0: 18, **dict.fromkeys(range(1, 10), 19)}
-    assert (table.count(), table.summary()["total-delete-files"]) == (10, "0")
-    assert table.stored_files() == table.named_files()
 
 
 def test_other_engines_deletes_and_compaction_are_followed(calve, topic, java):

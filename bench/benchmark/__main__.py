@@ -51,7 +51,7 @@ def parse_arguments() -> argparse.Namespace:
         "--format-version", type=int, choices=[2, 3], default=2, help="of upserts; default: 2"
     )
     parser.add_argument(
-        "--update-seconds", type=int, default=300, help="before the scans; 0 for none; default: 300"
+        "--update-seconds", type=int, default=240, help="before the scans; 0 for none; default: 240"
     )
     parser.add_argument(
         "--only",

@@ -72,7 +72,8 @@ def write_once(spark: Spark, source: str) -> str:
     """Names a copy that has no more files than it needs, and no deletes."""
     properties = ", ".join(f"'{key}' = '{value}'" for key, value in PROPERTIES.items())
     spark(
-        f"create table {WRITTEN_ONCE} tblproperties ({properties}) as select /*+ coalesce(1) */ * from {source}"
+        f"create table {WRITTEN_ONCE} tblproperties ({properties}) "
+        f"as select /*+ coalesce(1) */ * from {source}"
     )
     return WRITTEN_ONCE
 

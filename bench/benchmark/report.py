@@ -184,7 +184,8 @@ def upserts(result: Upserts) -> str:
         (f"{result.keys:,}, mostly on disk", result.on_disk),
     ):
         lines.append(
-            f"| {title} | {result.updates / cpu(costs.appends):,.0f} | {result.updates / updating(costs):,.0f} "
+            f"| {title} | {result.updates / cpu(costs.appends):,.0f} "
+            f"| {result.updates / updating(costs):,.0f} "
             f"| {wall(costs.index_alone):.1f}, {cpu(costs.index_alone):.1f} "
             f"| {wall(costs.full_scans):.1f}, {cpu(costs.full_scans):.1f} "
             f"| {max(run.peak_bytes for run in costs.updates) / MIB:.0f} |"

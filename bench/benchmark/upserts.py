@@ -1,6 +1,7 @@
 """What random updates cost a keyed table, beside appends of the same records, and its readers."""
 
 import os
+import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -117,7 +118,10 @@ class Mirror:
     def _run(self, calve: Calve, *arguments: str) -> Usage:
         os.sync()
         with calve.spawn(*arguments, measured=True) as process:
-            return process.finish(seconds=RUN_SECONDS_MAX).usage
+            usage = process.finish(seconds=RUN_SECONDS_MAX).usage
+        step = f"{self._folder.name}, {calve.folder.name}, {arguments[0]}"
+        print(f"{step}: {usage.cpu_seconds:.1f} CPU s, {usage.wall_seconds:.1f} s", file=sys.stderr)
+        return usage
 
     def _check(self) -> None:
         [found] = self._keyed.sql(

@@ -172,7 +172,7 @@ TEST_F(ApacheMetadata, ValidFilesLoad) {
   EXPECT_EQ(metadata.current_snapshot()->manifest_list, "s3://a/b/2.avro");
   EXPECT_EQ(must(load("V2ValidMinimal")).current_snapshot(), nullptr);
   EXPECT_EQ(must(load("StatisticsFiles")).statistics.size(), 1);
-  EXPECT_TRUE(must(load("V3ValidMinimal")).is_version_3());
+
   EXPECT_EQ(must(load("PartitionStatisticsFiles")).partition_statistics.size(), 1);
 }
 
@@ -184,6 +184,7 @@ TEST_F(ApacheMetadata, Version1IsReadButNotWritten) {
 }
 
 TEST_F(ApacheMetadata, InvalidFilesAreRefusedForTheRightReason) {
+  EXPECT_THAT(load("V3ValidMinimal"), FailsWith(ErrorKind::unsupported, "x has a default for older rows"));
   EXPECT_THAT(load("UnsupportedVersion"), FailsWith(ErrorKind::unsupported, "format version"));
   for (const auto& [name, reason] :
        std::map<std::string, std::string>{{"V1MissingSchemaType", "'type' is missing"},

@@ -5,6 +5,16 @@ namespace calve::ingest {
 using decode::Reject;
 using decode::RejectCode;
 
+namespace {
+
+// Debezium's null values need no table, since each follows a delete that names one.
+bool has_upserts(const RouteOptions& route) {
+  const auto is_upsert = [](const TableOptions& table) { return table.keying.mode == upsert::Mode::upsert; };
+  return is_upsert(route.usual) || std::ranges::any_of(route.overrides | std::views::values, is_upsert);
+}
+
+}  // namespace
+
 std::pair<const Rule*, size_t> Classifier::rule_at(const RecordChunk& chunk, size_t begin) const {
   if (readers.size() == 1 || begin == chunk.size()) return {&route->rule, chunk.size()};
   const auto rule_of = [&](size_t index) -> const Rule& {
@@ -54,6 +64,11 @@ Classified Classifier::classify(const RecordChunk& chunk, size_t begin) const {
       const Decision* decision = is_new ? nullptr : ledger.find(run.partition, chunk.offset(index));
       std::optional<Reject> reject;
       if (next_unread != unread.end() && next_unread->record == index) reject = std::move(*next_unread++);
+      if (choice == Classified::no_table && !reject && is_new && has_upserts(*route)) {
+        reject = Reject{0, RejectCode::unroutable,
+                        "its value is null, so nothing says which table has the row to delete; route by a "
+                        "header, or use 'delete_when'"};
+      }
       if (choice != Classified::no_table && !is_admitted[choice]) {
         reject = refusal_of(result.tables[choice]);
         if (!reject && is_new) return {.needs_fitting = true};

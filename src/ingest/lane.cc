@@ -55,8 +55,8 @@ class AppendLane final : public Lane {
 
 class KeyedLane final : public Lane {
  public:
-  KeyedLane(std::shared_ptr<upsert::KeyedWriter> writer, OnError on_error)
-      : writer_(std::move(writer)), on_error_(on_error) {}
+  KeyedLane(std::shared_ptr<upsert::KeyedWriter> writer, std::shared_ptr<LateRejects> stops)
+      : writer_(std::move(writer)), stops_(std::move(stops)) {}
 
   Result<> write(const RowGroup& group) override {
     std::vector<std::shared_ptr<const upsert::Changes>> changes;
@@ -90,10 +90,9 @@ class KeyedLane final : public Lane {
       while (run->end <= record) ++run;
       recount(corrections_[run->partition], verdict);
       const std::optional<decode::Reject> reject = reject_for(verdict, record);
-      if (reject && on_error_ == OnError::stop) {
-        return fail(ErrorKind::invalid,
-                    "on_error is 'stop', and the record at offset {} of {} is bad ({}: {})",
-                    rows.chunk->offset(record), run->partition, to_string(reject->code), reject->reason);
+      if (reject && stops_) {
+        stops_->add(run->partition, rows.chunk->offset(record), *reject);
+        return fail(ErrorKind::needs_decision, "the batch has a bad record");
       }
       if (reject) dead_letters_.add(*rows.chunk, *reject);
     }
@@ -101,7 +100,7 @@ class KeyedLane final : public Lane {
   }
 
   std::shared_ptr<upsert::KeyedWriter> writer_;
-  OnError on_error_;
+  std::shared_ptr<LateRejects> stops_;
   std::map<kafka::Partition, table::Outcomes> corrections_;
   DeadLetters dead_letters_;
   size_t staged_bytes_ = 0;
@@ -111,8 +110,9 @@ class KeyedLane final : public Lane {
 
 std::shared_ptr<Lane> make_append_lane(Services services) { return std::make_shared<AppendLane>(services); }
 
-std::shared_ptr<Lane> make_keyed_lane(std::shared_ptr<upsert::KeyedWriter> writer, OnError on_error) {
-  return std::make_shared<KeyedLane>(std::move(writer), on_error);
+std::shared_ptr<Lane> make_keyed_lane(std::shared_ptr<upsert::KeyedWriter> writer,
+                                      std::shared_ptr<LateRejects> stops) {
+  return std::make_shared<KeyedLane>(std::move(writer), std::move(stops));
 }
 
 void recount(table::Outcomes& outcomes, Verdict verdict) {
@@ -126,16 +126,27 @@ void recount(table::Outcomes& outcomes, Verdict verdict) {
 }
 
 std::optional<decode::Reject> reject_for(Verdict verdict, size_t record) {
-  if (verdict == Verdict::unavailable_value) {
-    return decode::Reject{record, decode::RejectCode::unavailable_value,
-                          "the update leaves out a large value that it did not change, and the table has no "
-                          "row to take that from. Have "
-                          "Debezium snapshot the table; with REPLICA IDENTITY FULL no update leaves one out"};
+  using enum decode::RejectCode;
+  switch (verdict) {
+    case Verdict::unavailable_value:
+      return decode::Reject{
+          record, unavailable_value,
+          "the change leaves out a large value, and the table has no row to take that from. Have Debezium "
+          "snapshot the row; with REPLICA IDENTITY FULL no update leaves one out"};
+    case Verdict::doubtful_value:
+      return decode::Reject{record, unavailable_value,
+                            "it has a large value, which a later update may have left out. Have Debezium "
+                            "snapshot the row and retry; or, with REPLICA IDENTITY FULL, discard it"};
+    case Verdict::too_old:
+      return decode::Reject{record, too_old,
+                            "its key has no row, and may have been deleted longer ago than the table's "
+                            "horizon; send it again, or discard it"};
+    case Verdict::unordered:
+      return decode::Reject{record, too_old,
+                            "the table's offsets have been set, and its offset and timestamp disagree on "
+                            "whether it is newer than the row; send it again, or discard it"};
+    default: return std::nullopt;
   }
-  if (verdict != Verdict::too_old) return std::nullopt;
-  return decode::Reject{record, decode::RejectCode::too_old,
-                        "its key has no row, and may have been deleted longer ago than the table's horizon; "
-                        "send it again, or discard it"};
 }
 
 }  // namespace calve::ingest

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ingest/batch.h"
+#include "ingest/late_rejects.h"
 #include "ingest/row_layout.h"
 #include "upsert/keyed_writer.h"
 
@@ -34,8 +35,10 @@ class Lane {
 };
 
 std::shared_ptr<Lane> make_append_lane(Services services);
-// It stages the rows, and corrects the batch's outcomes for those that do not become rows.
-std::shared_ptr<Lane> make_keyed_lane(std::shared_ptr<upsert::KeyedWriter> writer, OnError on_error);
+// It stages the rows, and corrects the batch's outcomes for those that do not become rows. Given `stops`, a
+// bad record goes there and fails the batch.
+std::shared_ptr<Lane> make_keyed_lane(std::shared_ptr<upsert::KeyedWriter> writer,
+                                      std::shared_ptr<LateRejects> stops);
 
 // Moves a record that was counted as a row to where its verdict puts it.
 void recount(table::Outcomes& outcomes, upsert::Verdict verdict);

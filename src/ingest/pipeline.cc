@@ -18,12 +18,14 @@ int64_t count_within(const auto& indexes, size_t begin, size_t end, auto project
 }  // namespace
 
 Pipeline::Pipeline(const TableOptions& options, const Limits& limits, Scheduler& scheduler,
-                   Environment environment, std::shared_ptr<upsert::KeyedWriter> keyed_writer)
+                   Environment environment, std::shared_ptr<upsert::KeyedWriter> keyed_writer,
+                   std::shared_ptr<LateRejects> late_rejects)
     : options_(options),
       limits_(limits),
       scheduler_(scheduler),
       environment_(environment),
       keyed_writer_(std::move(keyed_writer)),
+      late_rejects_(options.on_error == OnError::stop ? std::move(late_rejects) : nullptr),
       gauge_(options),
       jobs_(scheduler) {
   end_batch();
@@ -106,6 +108,9 @@ void Pipeline::advance() {
   while (!is_batch_full() && !pieces_.empty() && is_decoded(pieces_.front()) &&
          !pieces_.front().decoded.needs_fitting) {
     Piece& piece = pieces_.front();
+    if (late_rejects_)
+      late_rejects_->apply(*piece.records.chunk, piece.records.begin, piece.decoded.end,
+                           piece.decoded.rejects);
     if (!halt()) accept(piece);
     if (!halt() && piece.decoded.end < piece.records.chunk->size()) {
       piece = {.records = {piece.records.chunk, piece.decoded.end}, .ends_batch = piece.ends_batch};
@@ -173,8 +178,10 @@ void Pipeline::accept(const Piece& piece) {
 void Pipeline::accept_changes(const Piece& piece, size_t end) {
   KeyedRows& keyed = *piece.decoded.keyed;
   keyed.changes.entries.resize(count_within(keyed.records, 0, end, std::identity()));
-  if (std::ranges::any_of(keyed.changes.entries, &upsert::Change::lacks_values))
-    keyed.chunk = piece.records.chunk;
+  const auto may_be_bad = [](const upsert::Change& change) {
+    return change.lacks_values || change.changes_key;
+  };
+  if (std::ranges::any_of(keyed.changes.entries, may_be_bad)) keyed.chunk = piece.records.chunk;
   open_.writer->add(layout_->target(), {keyed.changes.rows, piece.decoded.keyed},
                     piece.decoded.memory_bytes + (keyed.chunk ? keyed.chunk->memory_bytes() : 0));
 }
@@ -206,7 +213,7 @@ void Pipeline::abandon_unaccepted() {
 
 void Pipeline::end_batch() {
   if (open_.writer) open_.writer->close();
-  auto keyed_lane = keyed_writer_ ? make_keyed_lane(keyed_writer_, options_.on_error) : nullptr;
+  auto keyed_lane = keyed_writer_ ? make_keyed_lane(keyed_writer_, late_rejects_) : nullptr;
   sealed_ = std::exchange(
       open_, {std::make_shared<Batch>(),
               std::make_unique<BatchWriter>(scheduler_, environment_, limits_, std::move(keyed_lane))});

@@ -20,7 +20,7 @@ class Pipeline final : public Intake {
  public:
   // `keyed_writer` is null unless the table has a key index.
   Pipeline(const TableOptions& options, const Limits& limits, Scheduler& scheduler, Environment environment,
-           std::shared_ptr<upsert::KeyedWriter> keyed_writer);
+           std::shared_ptr<upsert::KeyedWriter> keyed_writer, std::shared_ptr<LateRejects> late_rejects);
 
   [[nodiscard]] bool adopt(const TableView& view) override;
   [[nodiscard]] table::Position position(const kafka::Partition& partition) const override;
@@ -83,6 +83,7 @@ class Pipeline final : public Intake {
   Scheduler& scheduler_;
   Environment environment_;
   std::shared_ptr<upsert::KeyedWriter> keyed_writer_;
+  std::shared_ptr<LateRejects> late_rejects_;  // Null unless the table stops at a bad record.
   std::shared_ptr<const RowLayout> layout_;
   std::map<kafka::Partition, Cursor> cursors_;
 

@@ -7,6 +7,7 @@
 
 #include "ingest/added_columns.h"
 #include "table/arrow_schema.h"
+#include "upsert/signature.h"
 
 namespace calve::ingest {
 namespace {
@@ -31,6 +32,18 @@ bool is_for_decoding(const std::string& property) {
   return is_for_writing(property) || property.ends_with("columns");
 }
 
+Result<upsert::ChangeReader> change_reader_for(const TableMetadata& table, const TableOptions& options,
+                                               upsert::Purpose purpose) {
+  CALVE_TRY(upsert::check_signature(table, options.keying, options.shaping.key.format));
+  const std::vector<iceberg::Field>& fields = table.schema().fields;
+  if (with_added_columns(CALVE_TRY(shape::shape_of(table)), fields, options).size() != fields.size()) {
+    return fail(ErrorKind::needs_decision, "another engine has dropped one of the columns that Calve adds");
+  }
+  upsert::Options keying = options.keying;
+  keying.has_several_topics = options.topics.size() > 1;
+  return upsert::ChangeReader::of(table.schema(), keying, purpose);
+}
+
 }  // namespace
 
 Result<std::shared_ptr<const RowLayout>> RowLayout::of(const catalog::Table& table,
@@ -49,7 +62,7 @@ Result<std::shared_ptr<const RowLayout>> RowLayout::of(const catalog::Table& tab
   layout->schema_ = shares_files ? last->schema_ : table::to_arrow(metadata.schema().fields);
   layout->decoder_ = shaper.decoder(CALVE_TRY(shape::shape_of(metadata)));
   if (options.keying.has_index())
-    layout->change_reader_ = CALVE_TRY(upsert::ChangeReader::of(metadata.schema(), options.keying, purpose));
+    layout->change_reader_ = CALVE_TRY(change_reader_for(metadata, options, purpose));
   layout->revision_ = revision;
   layout->keeps_raw_ = options.keeps_raw;
   return layout;

@@ -47,10 +47,18 @@ Result<Terms> usable_terms(const iceberg::Schema& schema, const TableOptions& op
   return terms;
 }
 
-// `schema` is what the table is about to get, for this shape.
+// `shape` is what the table is about to get.
 Result<> check_keying(const iceberg::TableMetadata& table, const shape::Shape& shape,
-                      const iceberg::Schema& schema, const TableOptions& options) {
+                      const TableOptions& options) {
   const upsert::Options& keying = options.keying;
+  const iceberg::Schema schema{.fields = with_added_columns(shape, table.schema().fields, options)};
+  for (const std::string_view name : {shape::cdc_column, shape::deleted_at_column}) {
+    if (std::ranges::count(schema.fields, name, &Field::name) < 2) continue;
+    return fail(
+        ErrorKind::invalid,
+        "it needs the column {}, and has one that lacks Calve's comment; rename that with another engine",
+        name);
+  }
   for (const std::string& name : keying.key) {
     if (options.shaping.decoding.mode == decode::SchemaMode::inferred || name.starts_with('_') ||
         schema.resolve(name))
@@ -103,8 +111,8 @@ Result<shape::Shape> declared_shape(const iceberg::TableMetadata& table, const T
   return shape;
 }
 
-Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, const TableOptions& options,
-                                        const shape::Shape& shape) {
+Result<iceberg::TableChange> plan_columns(const iceberg::TableMetadata& table, const TableOptions& options,
+                                          const shape::Shape& shape) {
   const std::vector<Field>& present = table.schema().fields;
   // Calve's own columns go last, unless nothing else changes and another engine has ordered them.
   iceberg::Schema schema{.fields = with_added_columns(shape, present, options)};
@@ -117,12 +125,6 @@ Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, con
   if (auto names = CALVE_TRY(table::parquet_names_after(table, schema.fields)))
     properties.emplace(table::parquet_names_property, *std::move(names));
 
-  CALVE_TRY(upsert::check_signature(table, options.keying, options.shaping.key.format));
-  const std::optional<std::string> signature =
-      upsert::signature_of(options.keying, options.shaping.key.format);
-  if (signature) properties.emplace(upsert::signature_property, *signature);
-  CALVE_TRY(check_keying(table, shape, schema, options));
-
   const auto partitioning = CALVE_TRY(partitioning_for(table, schema, options));
   iceberg::TableChange change = CALVE_TRY(iceberg::evolve(table, std::move(schema.fields), partitioning));
   if (const auto updates = CALVE_TRY(iceberg::plan_properties(table, std::move(properties)));
@@ -131,10 +133,16 @@ Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, con
     // The notes are rewritten whole, so they must not overwrite those of columns added meanwhile.
     change.requirements.emplace_back(iceberg::AssertLastAssignedFieldId{table.last_column_id});
   }
-  if (!signature && table.properties.contains(upsert::signature_property)) {
-    change.updates.emplace_back(iceberg::RemoveProperties{{std::string(upsert::signature_property)}});
-  }
   change.requirements.emplace_back(iceberg::AssertTableUuid{table.uuid});
+  return change;
+}
+
+Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, const TableOptions& options,
+                                        const shape::Shape& shape) {
+  CALVE_TRY(upsert::check_signature(table, options.keying, options.shaping.key.format));
+  CALVE_TRY(check_keying(table, shape, options));
+  iceberg::TableChange change = CALVE_TRY(plan_columns(table, options, shape));
+  add_all(change.updates, upsert::plan_signature(table, options.keying, options.shaping.key.format));
   return change;
 }
 

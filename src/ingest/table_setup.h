@@ -20,6 +20,9 @@ Result<shape::Shape> declared_shape(const iceberg::TableMetadata& table, const T
 
 // The change that gives the table this shape and its options. It has no updates if nothing is lacking.
 // Partition terms wait until their columns exist.
+Result<iceberg::TableChange> plan_columns(const iceberg::TableMetadata& table, const TableOptions& options,
+                                          const shape::Shape& shape);
+// The same for a table that is to be fed with these options, which checks and records their mode and key.
 Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, const TableOptions& options,
                                         const shape::Shape& shape);
 

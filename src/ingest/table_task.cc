@@ -187,13 +187,14 @@ void TableTask::on_opened(Destination::Opened opened) {
   if (is_new) {
     view_.reset();
     ends_ = {};
+    late_rejects_ = std::make_shared<LateRejects>();
   }
   ends_.note(opened.surveyed_at, std::move(opened.topics));
   if (options_->route) {
     pipeline_ = std::make_unique<Router>(*options_, limits_, scheduler_, environment_);
   } else {
     pipeline_ = std::make_unique<Pipeline>(*options_, limits_, scheduler_, environment_,
-                                           destination_->keyed_writer());
+                                           destination_->keyed_writer(), late_rejects_);
   }
   update(std::move(opened.view));
   if (is_new && !options_->is_routed) {

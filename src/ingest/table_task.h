@@ -8,6 +8,7 @@
 #include "ingest/destination.h"
 #include "ingest/health.h"
 #include "ingest/intake.h"
+#include "ingest/late_rejects.h"
 #include "ingest/log_ends.h"
 
 namespace calve::ingest {
@@ -117,6 +118,7 @@ class TableTask {
   Environment environment_;
   Health health_;
   std::optional<TableView> view_;
+  std::shared_ptr<LateRejects> late_rejects_;
   std::string warning_;
   std::string logged_warning_;
   LogEnds ends_;

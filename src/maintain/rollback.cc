@@ -5,6 +5,7 @@
 #include "maintain/archive.h"
 #include "maintain/commit.h"
 #include "table/own_table.h"
+#include "table/tombstones.h"
 #include "table/version.h"
 
 namespace calve::maintain {
@@ -46,6 +47,23 @@ Result<> check_is_migrated(const iceberg::TableMetadata& table, const iceberg::S
               target->id);
 }
 
+// What is read again must meet the keys as they were then.
+Result<iceberg::TableChange> forget_later_deletes(const iceberg::TableMetadata& table,
+                                                  const iceberg::Snapshot& target) {
+  if (!table.properties.contains(table::tombstones_property)) return iceberg::TableChange{};
+  table::Tombstones tombstones = CALVE_TRY(table::read_tombstones(table));
+  tombstones.void_deletes.clear();
+  std::erase_if(tombstones.files, [&](const table::TombstoneFile& file) {
+    const bool is_later = epoch_millis(file.newest) > epoch_millis(target.timestamp);
+    // A merged file may have earlier ones too.
+    if (is_later && file.level > 0)
+      tombstones.forgotten_through = std::max(tombstones.forgotten_through, {target.timestamp});
+    return is_later;
+  });
+  return iceberg::TableChange{
+      .updates = {iceberg::SetProperties{{{std::string(table::tombstones_property), to_json(tombstones)}}}}};
+}
+
 }  // namespace
 
 Result<Rollback> plan_rollback(const catalog::Table& table, const std::string& to,
@@ -71,11 +89,15 @@ Result<> roll_back(const Rollback& rollback, Environment environment) {
   table::Commit commit{.files = {.parent_id = rollback.target->id}, .accepts_any_history = true};
   commit.summary.emplace("calve.rolled-back-to", fmt::to_string(rollback.target->id));
   if (!rollback.after.empty()) commit.restart = table::Restart{rollback.before.sequence, rollback.after};
-  commit.precondition = [&](const catalog::Table& now) {
-    return check_archived_rows_are_gone(*now.metadata, now.metadata->find_snapshot(rollback.target->id))
-        .and_then([&] { return check_is_migrated(*now.metadata, rollback.target); })
-        .transform([] { return true; });
+  iceberg::TableChange forgetting;
+  commit.precondition = [&](const catalog::Table& now) -> Result<bool> {
+    CALVE_TRY(check_archived_rows_are_gone(*now.metadata, now.metadata->find_snapshot(rollback.target->id)));
+    CALVE_TRY(check_is_migrated(*now.metadata, rollback.target));
+    if (rollback.after != rollback.before.sources)
+      forgetting = CALVE_TRY(forget_later_deletes(*now.metadata, *rollback.target));
+    return true;
   };
+  commit.extras = [&](int64_t) { return forgetting; };
   if (CALVE_TRY(PatientCommitter(rollback.table, std::move(commit), environment).run())) return {};
   return fail(ErrorKind::conflict, "the table's offsets keep moving; stop its workers and try again");
 }

@@ -8,6 +8,7 @@
 #include "shape/column_editor.h"
 #include "shape/unite.h"
 #include "table/own_table.h"
+#include "upsert/signature.h"
 
 namespace calve::operations {
 namespace {
@@ -72,7 +73,11 @@ class Migration {
     if (const auto feeder = table::feeder_of(*table_.metadata))
       return fail(ErrorKind::invalid, "its columns must follow those of {}, which feeds it", *feeder);
     shape_ = CALVE_TRY(shape::shape_of(*table_.metadata));
-    MigrationPlan plan = CALVE_TRY(MigrationPlan::of(shape_.value, options_.shaping, request_.kept_columns));
+    shape::Options shaping = options_.shaping;
+    // It may be run without the configuration that names them.
+    for (const std::string& name : CALVE_TRY(upsert::stored_key(*table_.metadata)))
+      shaping.named_columns.insert(name);
+    MigrationPlan plan = CALVE_TRY(MigrationPlan::of(shape_.value, shaping, request_.kept_columns));
     has_archived_ = maintain::has_archived(*table_.metadata);
     if (has_archived_) plan.keep_every_column();
     CALVE_TRY(survey_rows(table_, plan));
@@ -137,7 +142,7 @@ class Migration {
     iceberg::TableChange change;
     const auto plan_change = [&](const catalog::Table& now) -> Result<bool> {
       if (!check_unchanged(now) || !CALVE_TRY(is_ready(now))) return false;
-      change = CALVE_TRY(ingest::plan_setup(*now.metadata, {.name = options_.name}, next));
+      change = CALVE_TRY(ingest::plan_columns(*now.metadata, {.name = options_.name}, next));
       return true;
     };
     const auto with_mark = [&](int64_t sequence) {

@@ -259,5 +259,36 @@ TEST(Simulation, AKeyedTableHasTheLastWordOnEachKeyAndNoOtherRow) {
   }
 }
 
+TEST(KeyedTable, HundredsOfCommitsToTenKeysLeaveTenRowsAndNoDeletes) {
+  for (const char* version : {"2", "3"}) {
+    Simulation world(1);
+    world.kafka.create_topic("changes", 1);
+    ingest::TableOptions& options = world.tables.emplace_back(ingest::TableOptions{
+        .name = latest, .topics = {"changes"}, .freshness = 100ms, .keying = {Mode::upsert}});
+    options.properties["format-version"] = version;
+    ingest::apply_keying(options);
+    std::vector<maintain::Options> maintained;
+    must(add_upkeep(options, {.settings = maintain::Settings{.history = 0s, .tags_kept = 0s, .grace = 0s}},
+                    maintained));
+    Simulation::Process& worker = world.start_alone();
+    for (int64_t n = 0; n < 300; ++n) {
+      for (int64_t id = n % 3; id < 10; ++id)
+        world.kafka.produce({"changes", 0}, {.value = json{{"n", n}}.dump(), .key = std::to_string(id)});
+      ASSERT_TRUE(world.run_until([&] { return world.is_caught_up(); }));
+    }
+    ASSERT_GE(world.load(latest).metadata->snapshots.size(), 300);
+
+    maintain::Keeper(maintained[0], maintain::Request{},
+                     {*worker.catalog, *worker.control, world.clock, world.random, 16_MiB}, [](auto&&...) {})
+        .run();
+    const catalog::Table table = world.load(latest);
+    const std::vector<iceberg::DataFile> files = table::testing::live_files(table);
+    ASSERT_EQ(files.size(), 1);
+    EXPECT_EQ(files[0].record_count, 10);
+    EXPECT_EQ(must(table.store->list(table.metadata->data_folder())).size(), 1);
+    for (const json& row : world.rows(latest)) EXPECT_GE(row["n"], 297);
+  }
+}
+
 }  // namespace
 }  // namespace calve::service

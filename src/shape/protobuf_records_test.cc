@@ -67,6 +67,23 @@ TEST_F(ProtobufRecords, RepeatsMergeAsProtobufSays) {
             json::parse(R"([{"a":2,"n":{"x":5,"y":6},"m":{"k":2}}])"));
 }
 
+// Fields in order take a faster way, which must leave nothing behind where it gives up.
+TEST_F(ProtobufRecords, TheOrderOfFieldsChangesNothing) {
+  const std::string v1 = version(
+      "message M { int32 a = 1; repeated string r = 2; N n = 3; oneof o { int32 x = 4; int32 y = 5; } } "
+      "message N { repeated int32 p = 1; }");
+  const std::string list = bytes(2, "s") + bytes(2, "t");
+  const std::string inner = bytes(3, bytes(1, "\1\2"));
+  const std::string ordered = v1 + number(1, 7) + list + inner + number(5, 9);
+  const json row = json::parse(R"({"a":7,"r":["s","t"],"n":{"p":[1,2]},"y":9})");
+  for (const std::string& other :
+       {list + inner + number(5, 9) + number(1, 7), number(1, 7) + list + inner + number(4, 1) + number(5, 9),
+        number(1, 7) + bytes(2, "s") + inner + bytes(2, "t") + number(5, 9),
+        number(1, 7) + list + bytes(3, bytes(1, "\1") + number(1, 2)) + number(5, 9)}) {
+    EXPECT_EQ(table.feed({ordered, v1 + other, ordered}), json({row, row, row}));
+  }
+}
+
 TEST_F(ProtobufRecords, WellKnownTypesAreSingleValues) {
   const std::string v1 =
       version(R"(import "google/protobuf/timestamp.proto"; import "google/protobuf/duration.proto";

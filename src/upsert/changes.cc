@@ -30,8 +30,7 @@ Change change_for(decode::ChangeKind kind) {
 Result<ChangeReader> ChangeReader::of(const iceberg::Schema& schema, const Options& options,
                                       Purpose purpose) {
   ChangeReader reader(CALVE_TRY(RowKeys::of(schema.fields, options)), options, purpose);
-  if (options.delete_when)
-    reader.marker_ = CALVE_TRY(NamedColumn::find(schema, options.delete_when->column, "delete_when"));
+
   reader.has_key_columns_ = std::ranges::all_of(
       options.key, [&](const std::string& name) { return schema.resolve(name).has_value(); });
   for (const auto [index, field] : std::views::enumerate(schema.fields)) {
@@ -45,18 +44,23 @@ Changes ChangeReader::read(std::shared_ptr<arrow::RecordBatch> rows,
                            std::vector<Reject>& rejects) const {
   Changes changes{.rows = std::move(rows), .orders = std::move(positions)};
   const RowKeys::Reader reader = keys_.read(*changes.rows).value();
-  const auto markers = marker_ ? table::column_at(*changes.rows, marker_->path).value() : nullptr;
+
   const bool is_debezium = options_.mode == Mode::debezium;
   const bool has_own_order = !options_.order_by.empty() || options_.dedupe_window;
   changes.entries.reserve(changes.rows->num_rows());
 
   for (int64_t row = 0; row < changes.rows->num_rows(); ++row) {
     Change& change = changes.entries.emplace_back(kinds.empty() ? Change{Act::put} : change_for(kinds[row]));
-    if (markers && change.act == Act::put && is_marked(*markers, row)) change.act = Act::erase;
+    if (change.act == Act::put && reader.is_marked(row)) change.act = Act::erase;
     std::optional<Reject> reject =
         change.act == Act::truncate ? std::nullopt
                                     : read_key(reader, row, kinds.empty() || kinds[row].has_image, changes);
     changes.keys.close();
+    if (change.act == Act::truncate && options_.has_several_topics) {
+      reject = {0, RejectCode::unknown_operation,
+                "it truncates one of the table's several sources; delete that one's rows with another "
+                "engine, and discard this"};
+    }
     if (!change.is_record &&
         (changes.entries[row - 1].act == Act::none || changes.keys[row] == changes.keys[row - 1]))
       change.act = Act::none;
@@ -105,14 +109,6 @@ std::optional<Reject> ChangeReader::read_key(const RowKeys::Reader& reader, int6
                 "its value is null, and its Kafka key does not give the columns under 'key'"};
 }
 
-bool ChangeReader::is_marked(const arrow::Array& markers, int64_t row) const {
-  if (markers.IsNull(row)) return false;
-  const std::vector<std::string>& values = options_.delete_when->values;
-  return markers.type_id() == arrow::Type::STRING
-             ? std::ranges::contains(values, table::bytes_at(markers, row))
-             : std::ranges::contains(values, to_string(table::value_at(markers, row), marker_->field.type));
-}
-
 void ChangeReader::find_placeholders(Changes& changes) const {
   for (const int index : value_columns_) {
     const auto column = changes.rows->column(index);
@@ -122,6 +118,8 @@ void ChangeReader::find_placeholders(Changes& changes) const {
       // An insert or a snapshot has every value, so what looks like a placeholder there is the value itself.
       const bool may_lack = change.act == Act::put && (source.op == 'u' || change.changes_key);
       change.lacks_values |= may_lack && placeholders_.is_at(*column, row);
+      change.has_large_value |= purpose_ == Purpose::retry && source.log == decode::postgres_log &&
+                                Placeholders::may_be_left_out(*column, row);
     }
   }
 }

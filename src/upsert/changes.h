@@ -25,6 +25,7 @@ struct Change {
   bool is_record = true;      // Otherwise it follows from the one before, and is not counted.
   bool lacks_values = false;  // It has placeholders.
   bool changes_key = false;
+  bool has_large_value = false;  // Known only in a retry.
 };
 
 // Decoded rows with all that can be worked out about them without the index. Immutable.
@@ -62,7 +63,6 @@ class ChangeReader {
         purpose_(purpose),
         placeholders_(options.unavailable_value) {}
 
-  [[nodiscard]] bool is_marked(const arrow::Array& markers, int64_t row) const;
   std::optional<decode::Reject> read_key(const RowKeys::Reader& reader, int64_t row, bool has_image,
                                          Changes& changes) const;
   void find_placeholders(Changes& changes) const;
@@ -72,7 +72,7 @@ class ChangeReader {
   Options options_;
   Purpose purpose_;
   Placeholders placeholders_;
-  std::optional<NamedColumn> marker_;
+
   std::vector<int> value_columns_;
   bool has_key_columns_ = true;
 };

@@ -51,9 +51,11 @@ enum class Verdict : uint8_t {
   null_value,
   superseded,
   duplicate,
-  // These two make it a dead letter.
+  // These make it a dead letter.
   unavailable_value,
+  doubtful_value,
   too_old,
+  unordered,
 };
 using Verdicts = std::vector<std::vector<Verdict>>;  // For each entry of each of the group's Changes.
 

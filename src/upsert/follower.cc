@@ -151,7 +151,7 @@ Result<> Follower::load(LiveFile entry, IndexedFile& file, table::ScanReader& sc
     std::vector<Note> notes(count);
     for (const auto [row, note] : std::views::enumerate(notes)) {
       note = {parts[3 * row], parts[3 * row + 1], parts[3 * row + 2],
-              ids && ids->IsValid(row) ? ids->Value(row) : -1};
+              ids && ids->IsValid(row) ? ids->Value(row) : -1, reader.inherits_order(row)};
     }
     CALVE_TRY(index_.add_rows(file, notes));
     if (has_staged_) CALVE_TRY(retire_replaced(file, notes));

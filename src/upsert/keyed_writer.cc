@@ -60,7 +60,7 @@ Result<> KeyedWriter::warm_up(const catalog::Table& table) {
 
 Result<> KeyedWriter::begin(const catalog::Table& target) {
   base_ = CALVE_TRY(table::load_same_table(environment_.catalog, target.name, target.metadata->uuid));
-  base_sources_ = CALVE_TRY(table::read_progress(*base_->metadata)).sources;
+  base_progress_ = CALVE_TRY(table::read_progress(*base_->metadata));
   CALVE_TRY(follower_.follow(*base_));
   return options_.is_mirror() ? tombstones_.follow(*base_) : Result<>();
 }
@@ -94,7 +94,8 @@ Result<> KeyedWriter::apply(const catalog::Table& target, ChangeGroup group, std
                             Verdicts& verdicts) {
   if (changes.empty()) return {};
   if (options_.is_mirror()) {
-    Resolver resolver({options_, purpose_, index_, tombstones_.state()}, group, verdicts);
+    Resolver resolver({options_, purpose_, index_, tombstones_.state(), base_progress_.restart_sequence > 1},
+                      group, verdicts);
     return write(target, group, CALVE_TRY(resolver.resolve(changes)));
   }
   const auto time_of = [&](Image change) {
@@ -208,7 +209,7 @@ Result<> KeyedWriter::close() {
 
 // Its changes were resolved against what is no longer the last word.
 Result<bool> KeyedWriter::has_other_writer(const catalog::Table& now) const {
-  return CALVE_TRY(table::read_progress(*now.metadata)).sources != base_sources_;
+  return CALVE_TRY(table::read_progress(*now.metadata)).sources != base_progress_.sources;
 }
 
 // False if the staged changes cannot be applied to this version.

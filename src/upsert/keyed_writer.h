@@ -72,7 +72,7 @@ class KeyedWriter {
 
   // These last from the first stage() to the commit.
   std::optional<catalog::Table> base_;
-  table::Sources base_sources_;
+  table::Progress base_progress_;
   bool has_truncated_ = false;
   bool may_be_committed_ = false;
   std::optional<Attempt> attempt_;

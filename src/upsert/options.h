@@ -28,6 +28,7 @@ struct Options {
   std::vector<std::string> order_by;
   std::optional<DeleteMarker> delete_when;
   bool has_soft_deletes = false;
+  bool has_several_topics = false;
   Duration horizon = std::chrono::days(7);  // How long a deleted key is remembered.
   std::string unavailable_value = "__debezium_unavailable_value";
   // For an append table: a record is dropped if a row has its key, and a Kafka timestamp this close to its

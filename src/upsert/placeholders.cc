@@ -65,6 +65,13 @@ bool Placeholders::suits(const arrow::DataType& type) {
   return arrow::is_binary_like(type.id()) || type.id() == arrow::Type::LIST || type.id() == arrow::Type::MAP;
 }
 
+bool Placeholders::may_be_left_out(const arrow::Array& values, int64_t row) {
+  // It moves the largest values out until the row has about 2,000 bytes.
+  if (arrow::is_binary_like(values.type_id()))
+    return static_cast<const arrow::BinaryArray&>(values).value_length(row) >= 500;
+  return static_cast<const arrow::ListArray&>(values).value_length(row) >= 50;
+}
+
 bool Placeholders::is_at(const arrow::Array& values, int64_t row) const {
   if (!suits(*values.type()) || values.IsNull(row)) return false;
   if (arrow::is_binary_like(values.type_id())) {

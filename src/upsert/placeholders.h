@@ -16,6 +16,8 @@ class Placeholders {
   explicit Placeholders(const std::string& setting);
 
   static bool suits(const arrow::DataType& type);
+  // Whether PostgreSQL may keep the value out of line. For a type that suits.
+  static bool may_be_left_out(const arrow::Array& values, int64_t row);
   [[nodiscard]] bool is_at(const arrow::Array& values, int64_t row) const;
 
  private:

@@ -27,4 +27,13 @@ bool is_stale(const Note& change, const Note& stored, Mode mode, Purpose purpose
   return came_earlier(Place::parse(change.place), Place::parse(stored.place));
 }
 
+bool is_order_in_doubt(const Note& change, const Note& stored, Mode mode) {
+  const std::partial_ordering order = compare_orders(change.order, stored.order, mode);
+  const auto own = Place::parse(change.place);
+  const auto other = Place::parse(stored.place);
+  if (order < 0 || (order > 0 && !stored.inherits_order) || !own || !other) return false;
+  return own->timestamp_us != other->timestamp_us &&
+         came_earlier(own, other) != (own->timestamp_us < other->timestamp_us);
+}
+
 }  // namespace calve::upsert

@@ -9,4 +9,7 @@ namespace calve::upsert {
 // that is read last wins.
 bool is_stale(const Note& change, const Note& stored, Mode mode, Purpose purpose);
 
+// Whether only Kafka's offsets order the two, and its timestamps say otherwise.
+bool is_order_in_doubt(const Note& change, const Note& stored, Mode mode);
+
 }  // namespace calve::upsert

@@ -11,6 +11,10 @@ using decode::SourcePosition;
 using Act = Change::Act;
 using Kind = IndexedFile::Kind;
 
+// In the place of the tombstone at which the halves of a change of key meet.
+constexpr std::string_view awaits_values = "?";  // The insert has come, with placeholders.
+constexpr std::string_view has_no_values = "-";  // The delete has come, and found no row.
+
 // Only PostgreSQL gives the two halves of a change of key one position, which no other change has.
 std::string_view key_change_position(const Change& change, const Note& note) {
   const SourcePosition source = change.changes_key ? SourcePosition::parse(note.order) : SourcePosition{};
@@ -94,6 +98,13 @@ Result<Verdict> Resolver::play(Image change, uint32_t state) {
       (!tombstones.truncation.empty() &&
        is_stale(note, {.order = tombstones.truncation}, mode, Purpose::stream));
   if (follows_void_delete(note, entry, is_late) || note.key.empty()) return Verdict::null_value;
+  if (setting_.purpose == Purpose::retry && states_[state].exists) {
+    const Note& stored = states_[state].note;
+    if (setting_.may_span_logs && is_order_in_doubt(note, stored, mode)) return Verdict::unordered;
+    // That update may have taken over the value which this one was to replace.
+    if (is_late && entry.has_large_value && SourcePosition::parse(stored.order).op == 'u')
+      return Verdict::doubtful_value;
+  }
   if (is_late) return Verdict::superseded;
   if (entry.act != Act::put) return erase(change, note, state);
 
@@ -131,13 +142,19 @@ Result<Verdict> Resolver::put(Image change, const Note& note, uint32_t state) {
   const std::string_view key_change = key_change_position(entry, note);
   if (!key_change.empty()) {
     const uint32_t meeting = CALVE_TRY(meeting_at(key_change));
-    if (entry.lacks_values && states_[meeting].exists && states_[meeting].kind == Kind::parcels) {
-      draft.values = merge(change, states_[meeting].values);
+    const State met = states_[meeting];
+    std::string_view mark = entry.lacks_values ? awaits_values : "";
+    if (entry.lacks_values && met.exists && met.kind == Kind::parcels) {
+      draft.values = merge(change, met.values);
+      mark = "";
     } else if (entry.lacks_values && before.has_row() &&
                SourcePosition::parse(before.note.order).position == key_change) {
       draft.values = merge(change, before.values);
+      mark = met.note.place;
+    } else if (entry.lacks_values && met.note.place == has_no_values) {
+      return Verdict::unavailable_value;
     }
-    replace(meeting, {Kind::tombstones, {states_[meeting].note.key, note.key}});
+    replace(meeting, {Kind::tombstones, {met.note.key, note.key, mark}});
   } else if (entry.lacks_values) {
     if (!before.has_row()) return Verdict::unavailable_value;
     draft.values = merge(change, before.values);
@@ -169,18 +186,24 @@ Result<Verdict> Resolver::erase(Image change, const Note& note, uint32_t state) 
     draft.note.inherits_order = true;
     draft.has_own_order = false;
   }
-  // A record with a delete marker is a whole row. Any other delete keeps the values that the row had.
-  const bool is_whole = entry.act == Act::erase && !is_debezium();
+  // A record with a delete marker is a whole row, unless the row's order value would be lost with it. Any
+  // other delete keeps the values that the row had.
+  const bool is_whole = entry.act == Act::erase && !is_debezium() && draft.has_own_order;
   if (setting_.options.has_soft_deletes && (is_whole || before.has_row())) {
     draft.kind = Kind::rows;
     draft.values = is_whole ? change : before.values;
     draft.record = change;
   }
   replace(state, draft);
-  if (const std::string_view key_change = key_change_position(entry, note); !key_change.empty() && is_there) {
-    CALVE_TRY(hand_on(key_change, before.values, change));
-  }
-  return Verdict::deleted;
+  const std::string_view key_change = key_change_position(entry, note);
+  if (key_change.empty()) return Verdict::deleted;
+  if (is_there) return hand_on(key_change, before.values, change).transform([] { return Verdict::deleted; });
+
+  const uint32_t meeting = CALVE_TRY(meeting_at(key_change));
+  const State met = states_[meeting];
+  if (!met.exists && last.position != key_change)
+    replace(meeting, {Kind::tombstones, {met.note.key, {}, has_no_values}});
+  return met.note.place == awaits_values ? Verdict::unavailable_value : Verdict::deleted;
 }
 
 void Resolver::replace(uint32_t state, const Draft& draft) {
@@ -219,11 +242,13 @@ Result<> Resolver::hand_on(std::string_view position, Image values, Image record
   while (true) {
     const uint32_t meeting = CALVE_TRY(meeting_at(position));
     const State met = states_[meeting];
-    if (!met.exists || met.kind == Kind::parcels) {
+    if (met.note.order.empty()) {
+      const bool has_parcel = met.exists && met.kind == Kind::parcels;
       replace(meeting,
-              {Kind::parcels, {met.note.key}, met.exists ? merge(met.values, values) : values, record});
+              {Kind::parcels, {met.note.key}, has_parcel ? merge(met.values, values) : values, record});
       return {};
     }
+    replace(meeting, {Kind::tombstones, {met.note.key, met.note.order}});
     const auto first_new = static_cast<uint32_t>(states_.size());
     const uint32_t heir = state_for(met.note.order);
     CALVE_TRY(look_up(first_new));

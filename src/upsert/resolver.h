@@ -18,6 +18,7 @@ class Resolver {
     Purpose purpose;
     KeyIndex& index;
     table::Tombstones& tombstones;  // Its void deletes are kept up to date.
+    bool may_span_logs = false;     // The table's offsets have been set, as after a topic was re-created.
   };
 
   Resolver(Setting setting, ChangeGroup group, Verdicts& verdicts)

@@ -105,6 +105,10 @@ Result<RowKeys> RowKeys::of(std::vector<Field> fields, const Options& options) {
   keys.raw_key_ = CALVE_TRY(find_all(schema, raw_key_names, "Calve"));
   keys.place_ = CALVE_TRY(find_all(schema, place_names, "Calve"));
   if (options.mode == Mode::debezium) keys.cdc_ = CALVE_TRY(find_all(schema, cdc_names, "Calve"));
+  if (options.delete_when)
+    keys.marker_ = CALVE_TRY(NamedColumn::find(schema, options.delete_when->column, "delete_when"));
+  if (options.has_soft_deletes)
+    keys.deleted_at_ = CALVE_TRY(NamedColumn::find(schema, std::string(shape::deleted_at_column), "Calve"));
   if (const Field* decoded = schema.find(shape::key_column);
       decoded != nullptr && decoded->type.id == iceberg::TypeId::structure) {
     keys.decoded_key_ = {*decoded, *table::find_column(schema.fields, decoded->id)};
@@ -132,7 +136,10 @@ Result<std::vector<Field>> RowKeys::columns_needed(const iceberg::Schema& schema
     want({&keys.decoded_key_, 1});
     want(keys.raw_key_);
   }
-  if (with_places) want(keys.place_);
+  if (with_places) {
+    want(keys.place_);
+    want(std::array{keys.marker_, keys.deleted_at_});
+  }
   if (options.dedupe_window) want({&keys.place_[timestamp], 1});
   return prune(schema.fields, wanted);
 }
@@ -154,6 +161,8 @@ Result<RowKeys::Reader> RowKeys::read(const arrow::RecordBatch& batch) const {
   reader.raw_key_ = CALVE_TRY(take(raw_key_))[0];
   reader.place_ = CALVE_TRY(take(place_));
   reader.cdc_ = CALVE_TRY(take(cdc_));
+  reader.marker_ = CALVE_TRY(take({&marker_, 1}))[0];
+  reader.deleted_at_ = CALVE_TRY(take({&deleted_at_, 1}))[0];
   return reader;
 }
 
@@ -218,6 +227,19 @@ bool RowKeys::Reader::append_order(int64_t row, std::string& order) const {
     table::append_sortable(order, table::value_at(*values, row));
   }
   return true;
+}
+
+bool RowKeys::Reader::is_marked(int64_t row) const {
+  if (!has_value(marker_, row)) return false;
+  const std::vector<std::string>& values = keys_->options_.delete_when->values;
+  return marker_->type_id() == arrow::Type::STRING
+             ? std::ranges::contains(values, table::bytes_at(*marker_, row))
+             : std::ranges::contains(values,
+                                     to_string(table::value_at(*marker_, row), keys_->marker_->field.type));
+}
+
+bool RowKeys::Reader::inherits_order(int64_t row) const {
+  return has_value(deleted_at_, row) && !is_marked(row);
 }
 
 std::optional<Place> RowKeys::Reader::place(int64_t row) const {

@@ -57,6 +57,9 @@ class RowKeys {
     // For a row that lacks the key's columns.
     bool append_key_from_kafka(int64_t row, std::string& key) const;
     bool append_order(int64_t row, std::string& order) const;
+    [[nodiscard]] bool is_marked(int64_t row) const;
+    // Whether it is soft-deleted by a record that may have had no order of its own.
+    [[nodiscard]] bool inherits_order(int64_t row) const;
     // Nothing for a row that did not come from Kafka.
     [[nodiscard]] std::optional<Place> place(int64_t row) const;
 
@@ -81,6 +84,8 @@ class RowKeys {
     Column raw_key_;
     std::vector<Column> place_;
     std::vector<Column> cdc_;
+    Column marker_;
+    Column deleted_at_;
   };
   // This and the batch must outlive the result.
   [[nodiscard]] Result<Reader> read(const arrow::RecordBatch& batch) const;
@@ -98,6 +103,8 @@ class RowKeys {
   Columns raw_key_;
   Columns place_;
   Columns cdc_;
+  std::optional<NamedColumn> marker_;
+  std::optional<NamedColumn> deleted_at_;
 };
 
 }  // namespace calve::upsert

@@ -15,7 +15,7 @@ struct Note {
   std::string_view order;
   std::string_view place;
   int64_t row_id = -1;  // If its file stores one.
-  // For a tombstone: its order is that of the row which it deleted, so the delete itself came later.
+  // For a delete: its order is that of the row which it deleted, so the delete itself came later.
   bool inherits_order = false;
 };
 

@@ -31,36 +31,75 @@ std::string describe(const json& signature) {
                      reading == "decoded" ? "" : fmt::format(" as 'key_format: {}'", reading));
 }
 
-}  // namespace
-
-std::optional<std::string> signature_of(const Options& options, shape::Format key_format) {
-  if (!options.is_mirror()) return std::nullopt;
+json signature_of(const Options& options, shape::Format key_format) {
+  if (!options.is_mirror()) return {};
   json signature{{"version", signature_version},
                  {"mode", options.mode == Mode::upsert ? "upsert" : "debezium"}};
   for (const std::string& column : options.key) signature["key"].push_back(fold_case(column));
   if (options.key.empty()) signature["kafka-key"] = reading_of(key_format);
-  return signature.dump();
+  return signature;
+}
+
+Result<json> read_signature(const iceberg::TableMetadata& table) {
+  const auto property = table.properties.find(signature_property);
+  if (property == table.properties.end()) return json();
+  json stored = json::parse(property->second);
+  if (stored.at("version") == signature_version) return stored;
+  return fail(ErrorKind::unsupported, "{} was written by a newer Calve; upgrade", signature_property);
+}
+
+std::unexpected<Error> damaged(const json::exception& error) {
+  return fail(ErrorKind::corrupt, "the table property {} is damaged: {}", signature_property, error.what());
+}
+
+// A new column of that name would be null in the rows that are there.
+Result<> check_key_columns(const iceberg::Schema& schema, const Options& options) {
+  if (!options.is_mirror()) return {};
+  for (const std::string& name : options.key.empty() ? std::vector<std::string>{"_kafka.key"} : options.key) {
+    if (schema.resolve(name)) continue;
+    return fail(ErrorKind::invalid,
+                "its rows are matched by {}, which another engine has renamed or dropped. Rename it back, or "
+                "give the table another name to start afresh",
+                printable(name));
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<iceberg::Update> plan_signature(const iceberg::TableMetadata& table, const Options& options,
+                                            shape::Format key_format) {
+  const std::string name(signature_property);
+  const auto stored = table.properties.find(name);
+  const json wanted = signature_of(options, key_format);
+  if ((stored == table.properties.end() ? "null" : stored->second) == wanted.dump()) return {};
+  if (wanted.is_null()) return {iceberg::RemoveProperties{{name}}};
+  return {iceberg::SetProperties{{{name, wanted.dump()}}}};
+}
+
+Result<std::vector<std::string>> stored_key(const iceberg::TableMetadata& table) try {
+  const json stored = CALVE_TRY(read_signature(table));
+  return stored.contains("key") ? stored["key"].get<std::vector<std::string>>() : std::vector<std::string>();
+} catch (const json::exception& error) {
+  return damaged(error);
 }
 
 Result<> check_signature(const iceberg::TableMetadata& table, const Options& options,
                          shape::Format key_format) try {
-  const auto property = table.properties.find(signature_property);
-  const json stored = property == table.properties.end() ? json() : json::parse(property->second);
-  if (!stored.is_null() && stored.at("version") != signature_version) {
-    return fail(ErrorKind::unsupported, "{} was written by a newer Calve; upgrade", signature_property);
-  }
-  const json wanted = json::parse(signature_of(options, key_format).value_or("null"));
-  if (stored == wanted) return {};
+  const json stored = CALVE_TRY(read_signature(table));
+  const json wanted = signature_of(options, key_format);
+  if (stored.is_null() && wanted.is_null()) return {};
   // Until it has had a row, as when a mistyped key made every record a dead letter, there is nothing to miss.
   const table::Outcomes outcomes = CALVE_TRY(table::read_progress(table)).outcomes();
-  if (outcomes.rows == 0 && outcomes.deletes == 0) return {};
+  if (outcomes.rows == 0 && (outcomes.deletes == 0 || stored == wanted)) return {};
+  if (stored == wanted) return check_key_columns(table.schema(), options);
   return fail(ErrorKind::invalid,
               "its rows were written with {}, and the configuration has {}, under which they would be "
               "doubled or lost. Put it back or, to "
               "start afresh, give the table another name and drop the old one once that has caught up",
               describe(stored), describe(wanted));
 } catch (const json::exception& error) {
-  return fail(ErrorKind::corrupt, "the table property {} is damaged: {}", signature_property, error.what());
+  return damaged(error);
 }
 
 }  // namespace calve::upsert

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "iceberg/table_change.h"
 #include "shape/options.h"
 #include "upsert/options.h"
 
@@ -9,8 +10,12 @@ namespace calve::upsert {
 
 constexpr std::string_view signature_property = "calve.mode";
 
-// What the table is to have in that property. Nothing for an append table.
-std::optional<std::string> signature_of(const Options& options, shape::Format key_format);
+// What makes that property say so. An append table does not have it.
+std::vector<iceberg::Update> plan_signature(const iceberg::TableMetadata& table, const Options& options,
+                                            shape::Format key_format);
+
+// The named columns that its rows were matched by.
+Result<std::vector<std::string>> stored_key(const iceberg::TableMetadata& table);
 
 // Fails with `invalid`, and the way forward, unless the table may be fed with these options.
 Result<> check_signature(const iceberg::TableMetadata& table, const Options& options,
