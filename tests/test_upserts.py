@@ -58,10 +58,12 @@ def test_the_last_record_of_a_key_wins_in_every_engine(calve, topic, java, apply
     assert (status["rows"], status["deletes"], status["dead_letters"]) == (5, 2, 0)
 
 
-def test_flags_are_enough(calve, topic, java):
+def test_flags_are_enough_also_for_a_retry(calve, topic, java):
     topic.send([{"id": 1, "v": "a"}, {"id": 1, "v": "b"}])
     source = ["--brokers", calve.cluster.address, "--topic", topic.name, "--table", "shop.t"]
-    calve.call("run", *source, "--mode", "upsert", "--key", "id", "--until-caught-up")
+    for key in ("idd", "id"):
+        calve.call("run", *source, "--mode", "upsert", "--key", key, "--until-caught-up")
+    calve.call("dlq", "retry", "shop.t")
     assert values(java, calve.table("shop.t")) == {1: "b"}
 
 
@@ -195,6 +197,38 @@ def test_a_retry_never_undoes_a_later_change(calve, topic, java, apply):
     assert calve.status(table)["missing_changes"] == 0
     topic.send([put(4, v="live")])
     wait_until("the worker has followed", lambda: values(java, table)[4] == "live")
+
+
+STOCK = [
+    {"id": 1, "v": 2, "op": "u"},
+    {"id": 1, "v": 1, "op": "u"},
+    {"id": 2, "v": 1, "op": "u"},
+    {"id": 2, "v": 2, "op": "d"},
+]
+STOCK_KEYING = {"key": "id", "order_by": "v", "delete_when": {"column": "op", "equals": "d"}}
+
+
+@pytest.mark.parametrize("typo", [{"key": "idd"}, {"order_by": "vv"}], ids=["key", "order_by"])
+def test_a_mistyped_column_is_named_and_a_retry_mends_it(calve, topic, java, typo):
+    topic.send(STOCK)
+    table = calve.define(topic, mode="upsert", **STOCK_KEYING | typo)
+    assert "did you mean" in calve.call("check", "--sample", 9, expect=1).stdout
+    calve.catch_up()
+
+    calve.define(topic, mode="upsert", **STOCK_KEYING)
+    assert "3 rows, 1 delete, 0 dead letters" in calve.call("check", "--sample", 9).stdout
+    calve.catch_up()
+    without_file = ["-c", "/dev/null", "--warehouse", calve.warehouse]
+    assert "with -c" in calve.call("dlq", "retry", table.name, *without_file, expect=2).stderr
+    calve.call("dlq", "retry", table.name)
+    assert (values(java, table), calve.status(table)["missing_changes"]) == ({1: 2}, 0)
+
+
+def test_a_mistyped_delete_marker_is_named(calve, topic):
+    topic.send(STOCK)
+    calve.define(topic, mode="upsert", key="id", delete_when={"column": "opp", "equals": "d"})
+    assert "did you mean 'op'?" in calve.call("check", "--sample", 9).stdout
+    assert "did you mean 'op'?" in calve.catch_up().stderr
 
 
 def test_a_retry_does_not_trust_offsets_of_a_topic_that_is_gone(calve, topic, java, apply):

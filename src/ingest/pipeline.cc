@@ -108,9 +108,10 @@ void Pipeline::advance() {
   while (!is_batch_full() && !pieces_.empty() && is_decoded(pieces_.front()) &&
          !pieces_.front().decoded.needs_fitting) {
     Piece& piece = pieces_.front();
-    if (late_rejects_)
+    if (late_rejects_) {
       late_rejects_->apply(*piece.records.chunk, piece.records.begin, piece.decoded.end,
                            piece.decoded.rejects);
+    }
     if (!halt()) accept(piece);
     if (!halt() && piece.decoded.end < piece.records.chunk->size()) {
       piece = {.records = {piece.records.chunk, piece.decoded.end}, .ends_batch = piece.ends_batch};

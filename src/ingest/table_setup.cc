@@ -176,10 +176,19 @@ Result<catalog::Table> fit_table(catalog::Catalog& catalog, catalog::Table table
                 [&](shape::Shape shape) { return shaper.fit(std::move(shape), records); });
 }
 
-std::string partitioning_warning(const iceberg::TableMetadata& table, const TableOptions& options) {
+std::string configuration_warning(const iceberg::TableMetadata& table, const TableOptions& options) {
   const iceberg::Schema& schema = table.schema();
-  if (!options.partition_by || std::ranges::all_of(schema.fields, shape::is_added_column)) return {};
-  for (const PartitionTerm& term : *options.partition_by) {
+  if (std::ranges::all_of(schema.fields, shape::is_added_column)) return {};
+  if (options.keying.mode == upsert::Mode::upsert && schema.find("source.connector") != nullptr &&
+      schema.find("op") != nullptr) {
+    return "its records look like Debezium's events; to mirror the rows in them, make a table with 'mode: "
+           "debezium'";
+  }
+  if (const auto& marker = options.keying.delete_when; marker && !schema.resolve(marker->column)) {
+    return fmt::format("delete_when names '{}', which no record has had; did you mean '{}'?", marker->column,
+                       schema.nearest_name(marker->column));
+  }
+  for (const PartitionTerm& term : options.partition_by.value_or(Terms{})) {
     if (schema.resolve(term.column)) continue;
     return fmt::format("not partitioned by {} until a record has '{}'; did you mean '{}'?", to_string(term),
                        term.column, schema.nearest_name(term.column));

@@ -36,7 +36,7 @@ Result<catalog::Table> set_up(
 Result<catalog::Table> fit_table(catalog::Catalog& catalog, catalog::Table table, const TableOptions& options,
                                  shape::Shaper& shaper, std::span<const shape::Record> records);
 
-// Names a term of `partition_by` whose column has not appeared though others have. Empty if there is none.
-std::string partitioning_warning(const iceberg::TableMetadata& table, const TableOptions& options);
+// Names a setting that the columns so far show to be mistyped or unsuited. Empty if there is none.
+std::string configuration_warning(const iceberg::TableMetadata& table, const TableOptions& options);
 
 }  // namespace calve::ingest

@@ -226,7 +226,7 @@ void TableTask::update(TableView view) {
   const bool has_moved = !view_ || view.progress.sources != view_->progress.sources;
   if (view_ && view.layout != view_->layout) log_new_columns(*options_, *view_->layout, *view.layout);
   if (!view_ || view.layout != view_->layout) {
-    warning_ = partitioning_warning(view.layout->metadata(), *options_);
+    warning_ = configuration_warning(view.layout->metadata(), *options_);
   }
   view_ = std::move(view);
   if (warning_ != logged_warning_ && view_->progress.outcomes().rows > 0) {

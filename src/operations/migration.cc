@@ -75,8 +75,8 @@ class Migration {
     shape_ = CALVE_TRY(shape::shape_of(*table_.metadata));
     shape::Options shaping = options_.shaping;
     // It may be run without the configuration that names them.
-    for (const std::string& name : CALVE_TRY(upsert::stored_key(*table_.metadata)))
-      shaping.named_columns.insert(name);
+    const upsert::StoredKeying stored = CALVE_TRY(upsert::stored_keying(*table_.metadata));
+    shaping.named_columns.insert(stored.options.key.begin(), stored.options.key.end());
     MigrationPlan plan = CALVE_TRY(MigrationPlan::of(shape_.value, shaping, request_.kept_columns));
     has_archived_ = maintain::has_archived(*table_.metadata);
     if (has_archived_) plan.keep_every_column();

@@ -93,7 +93,7 @@ Result<> check_table(const ingest::TableOptions& options, ingest::Environment en
     if (!CALVE_TRY(table::plan_sorting(*table->metadata, options.sort_by)).updates.empty()) {
       notes.emplace_back("would change the sort order of new data");
     }
-    if (std::string warning = ingest::partitioning_warning(*table->metadata, options); !warning.empty()) {
+    if (std::string warning = ingest::configuration_warning(*table->metadata, options); !warning.empty()) {
       notes.push_back(std::move(warning));
     }
   } else {
@@ -145,6 +145,12 @@ std::vector<ingest::TableOptions> tables_of(const ClusterConfig& cluster, ingest
     ingest::FoundTables found =
         CALVE_TRY(ingest::find_tables(cluster.patterns, environment.cluster, environment.catalog));
     add_all(notes, found.warnings);
+    for (const auto& route : cluster.patterns) {
+      for (const catalog::TableName& name : route->overrides | std::views::keys) {
+        if (std::ranges::contains(found.tables, name, &ingest::TableOptions::name)) continue;
+        notes.push_back(fmt::format("{}: 'overrides' names {}, which no topic gives yet", route->name, name));
+      }
+    }
     std::erase_if(tables, [&](const auto& table) {
       return std::ranges::contains(found.tables, table.name, &ingest::TableOptions::name);
     });

@@ -172,9 +172,10 @@ class KeyedChaos {
   std::vector<json> live_rows(const catalog::TableName& name) {
     std::vector<json> rows = world_.rows(name);
     std::set<int64_t> ids;
-    for (const json& row : rows)
+    for (const json& row : rows) {
       EXPECT_TRUE(ids.insert(row["id"].get<int64_t>()).second)
           << format_as(name) << " has twice the key of " << row;
+    }
     std::erase_if(rows, [](const json& row) { return !row.value("_deleted_at", json()).is_null(); });
     return rows;
   }

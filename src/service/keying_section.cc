@@ -19,9 +19,10 @@ Result<> read_names(const YamlNode& node, std::vector<std::string>& names) {
   for (const YamlNode& item : CALVE_TRY(node.items())) {
     for (const std::string& part : split(CALVE_TRY(item.text()), ',')) {
       const std::string name(trim(part));
-      if (name.empty() || names.size() == key_columns_max)
+      if (name.empty() || names.size() == key_columns_max) {
         return item.complain(
             fmt::format("expected from 1 to {} names of columns, such as [region, id]", key_columns_max));
+      }
       if (std::ranges::contains(names, fold_case(name), fold_case))
         return item.complain(fmt::format("'{}' appears twice", excerpt(name)));
       names.push_back(name);
@@ -33,9 +34,10 @@ Result<> read_names(const YamlNode& node, std::vector<std::string>& names) {
 Result<> read_marker(const YamlNode& node, std::optional<upsert::DeleteMarker>& marker) {
   if (!node.is_mapping()) {
     marker = {CALVE_TRY(node.text())};
-    if (marker->column.contains('='))
+    if (marker->column.contains('=')) {
       return node.complain(
           "write it like {column: op, equals: d}, or name a column that is true for deletes");
+    }
     return {};
   }
   const auto read_values = [&](const YamlNode& values) -> Result<> {

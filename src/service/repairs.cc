@@ -4,8 +4,25 @@
 #include "ingest/ledger.h"
 #include "service/routes.h"
 #include "service/upkeep.h"
+#include "upsert/signature.h"
 
 namespace calve::service {
+namespace {
+
+// For a table that the configuration lacks, as one that flags have made.
+Result<> settle_without_file(const iceberg::TableMetadata& table, ingest::TableOptions& options) {
+  const upsert::StoredKeying stored = CALVE_TRY(upsert::stored_keying(table));
+  if (stored.has_more_settings || table.properties.contains(ingest::ledger_property)) {
+    return fail(ErrorKind::invalid, "{} is a {}; pass the file that has it with -c", options.name,
+                stored.has_more_settings ? "keyed table, so its dead letters need its settings"
+                                         : "route, so its dead letters need its rule");
+  }
+  options.keying = stored.options;
+  ingest::apply_keying(options);
+  return {};
+}
+
+}  // namespace
 
 Result<> list_letters(const Config& config, const std::string& table, const operations::LetterFilter& filter,
                       const std::function<bool(const operations::Letter&)>& visit) {
@@ -17,14 +34,10 @@ Result<> list_letters(const Config& config, const std::string& table, const oper
 Result<operations::Retried> retry_letters(const Config& config, const std::string& table,
                                           const operations::LetterFilter& filter) {
   const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config.warehouse));
-  const FoundTable found = CALVE_TRY(find_table(config, warehouse, table));
-  if (!found.options.route &&
-      CALVE_TRY(warehouse.catalog().load(found.options.name))
-          .metadata->properties.contains(ingest::ledger_property) &&
-      found.options.topics.empty()) {
-    return fail(ErrorKind::invalid,
-                "{} is a route, so its dead letters need its rule; pass the file that has it with -c",
-                found.options.name);
+  FoundTable found = CALVE_TRY(find_table(config, warehouse, table));
+  if (!found.options.route && found.options.topics.empty()) {
+    CALVE_TRY(settle_without_file(*CALVE_TRY(warehouse.catalog().load(found.options.name)).metadata,
+                                  found.options));
   }
   const MemoryGuard memory_guard(config.memory_limit);
   const auto registry = registry::connect(found.cluster.registry, system_clock());

@@ -3,6 +3,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "ingest/added_columns.h"
+#include "ingest/row_layout.h"
 #include "ingest/rule_reader.h"
 #include "ingest/table_setup.h"
 #include "shape/compatibility.h"
@@ -21,6 +22,7 @@ struct Trial {
   shape::Shape shape;
   int64_t rows = 0;
   int64_t null_values = 0;
+  int64_t deletes = 0;
   std::vector<Reject> rejects;
 };
 
@@ -52,6 +54,32 @@ Result<Trial> decode_all(shape::Shape shape, const shape::Options& options, cons
     if (!trial.rejects.empty() && decode::is_stop(trial.rejects.back().code)) break;
   }
   return trial;
+}
+
+// Counts again, as a table with a key does. `table` has the columns that the records need.
+Result<> count_changes(const catalog::Table& table, const TableOptions& options, const RecordChunk& chunk,
+                       ingest::Services services, Trial& trial) {
+  trial = {std::move(trial.shape)};
+  shape::Shaper shaper(options.shaping, services.registry, services.clock);
+  for (size_t begin = 0; begin < chunk.size();) {
+    CALVE_TRY(shaper.learn(chunk.to_decode(begin)));
+    const ingest::DecodedRows decoded =
+        CALVE_TRY(ingest::RowLayout::of(table, options, shaper))->decode(chunk, begin, services.clock.now());
+    if (decoded.needs_fitting)
+      return fail(ErrorKind::unavailable, "a schema has changed meanwhile; try again");
+    for (const upsert::Change& change : decoded.keyed->changes.entries) {
+      if (!change.is_record || change.act == upsert::Change::Act::none) continue;
+      const bool follows_delete =
+          change.act == upsert::Change::Act::tombstone && options.keying.mode == upsert::Mode::debezium;
+      ++(change.act == upsert::Change::Act::put ? trial.rows
+         : follows_delete                       ? trial.null_values
+                                                : trial.deletes);
+    }
+    trial.null_values += std::ssize(decoded.null_values);
+    add_all(trial.rejects, decoded.rejects);
+    begin = decoded.end;
+  }
+  return {};
 }
 
 Result<> try_next_version(const shape::SchemaFile& file, const shape::Options& options,
@@ -145,9 +173,19 @@ Result<> try_table(const TableOptions& options, const RecordChunk& records,
       trial = CALVE_TRY(decode_all(stored, shaping, records, services));
     }
   }
+  const auto planned = ingest::plan_setup(table, options, trial.shape).and_then([&](const auto& change) {
+    return iceberg::apply(table, change, services.clock.now());
+  });
+  if (planned && options.keying.has_index() && !candidate &&
+      std::ranges::none_of(trial.rejects, decode::is_stop, &Reject::code)) {
+    const catalog::Table changed{.name = options.name,
+                                 .metadata = std::make_shared<iceberg::TableMetadata>(*planned)};
+    CALVE_TRY(count_changes(changed, options, records, services, trial));
+  }
   notes.push_back(fmt::format(
-      "{} would give {}, {} and {}{}", format_count(static_cast<int64_t>(records.size()), "sampled record"),
+      "{} would give {}, {}{} and {}{}", format_count(static_cast<int64_t>(records.size()), "sampled record"),
       format_count(trial.rows, "row"),
+      options.keying.is_mirror() ? format_count(trial.deletes, "delete") + ", " : "",
       format_count(std::ranges::count_if(trial.rejects, std::not_fn(decode::is_stop), &Reject::code),
                    "dead letter"),
       format_count(trial.null_values, "null value"),
@@ -155,7 +193,9 @@ Result<> try_table(const TableOptions& options, const RecordChunk& records,
   note_columns(ingest::with_added_columns(trial.shape, table.schema().fields, options), table.schema(),
                notes);
   CALVE_TRY(note_rejects(trial.rejects, records, options, notes));
-  CALVE_TRY(ingest::plan_setup(table, options, trial.shape));
+  if (std::string warning = ingest::configuration_warning(CALVE_TRY(planned), options);
+      !warning.empty() && !std::ranges::contains(notes, warning))
+    notes.push_back(std::move(warning));
   return verdict;
 }
 

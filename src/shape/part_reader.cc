@@ -74,9 +74,10 @@ PartReader::Outcome PartReader::read_any(const Record& record, Image image) {
 PartReader::Outcome PartReader::read_event(const PartPlans::ForType* compiled, std::string_view payload,
                                            Image image) {
   std::unique_ptr<decode::EventReader>& reader = event_readers_[type_];
-  if (!reader)
+  if (!reader) {
     reader =
         type_ == nullptr ? decode::read_json_events() : type_->provenance.schema->read_events(type_->index);
+  }
   event_ = {};
   if (std::optional<Reject> problem = reader->read(payload, event_)) return refuse(*std::move(problem));
 

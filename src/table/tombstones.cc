@@ -28,7 +28,8 @@ std::string to_json(const Tombstones& tombstones) {
                                {"bytes", file.size_bytes},
                                {"newest-us", epoch_micros(file.newest)},
                                {"level", file.level},
-                               {"holds-rows", file.holds_rows}});
+                               {"holds-rows", file.holds_rows},
+                               {"has-orders", file.has_orders}});
   }
   if (tombstones.forgotten_through)
     stored["forgotten-through-us"] = epoch_micros(*tombstones.forgotten_through);
@@ -51,7 +52,7 @@ Result<Tombstones> read_tombstones(const iceberg::TableMetadata& table) try {
   for (const json& file : stored.at("files")) {
     tombstones.files.push_back({file.at("location"), file.at("records"), file.at("bytes"),
                                 from_epoch_micros(file.at("newest-us")), file.at("level"),
-                                file.at("holds-rows")});
+                                file.at("holds-rows"), file.at("has-orders")});
   }
   if (stored.contains("forgotten-through-us"))
     tombstones.forgotten_through = from_epoch_micros(stored["forgotten-through-us"]);

@@ -18,6 +18,7 @@ struct TombstoneFile {
   Instant newest;           // When its last tombstone was made.
   int32_t level = 0;        // How often its tombstones have been merged.
   bool holds_rows = false;  // Those of keys that have changed, until the new key takes them over.
+  bool has_orders = true;   // Otherwise they are from another `order_by`.
 
   bool operator==(const TombstoneFile&) const = default;
 };

@@ -31,8 +31,6 @@ Result<ChangeReader> ChangeReader::of(const iceberg::Schema& schema, const Optio
                                       Purpose purpose) {
   ChangeReader reader(CALVE_TRY(RowKeys::of(schema.fields, options)), options, purpose);
 
-  reader.has_key_columns_ = std::ranges::all_of(
-      options.key, [&](const std::string& name) { return schema.resolve(name).has_value(); });
   for (const auto [index, field] : std::views::enumerate(schema.fields)) {
     if (!shape::is_added_column(field)) reader.value_columns_.push_back(static_cast<int>(index));
   }
@@ -98,15 +96,16 @@ std::optional<Reject> ChangeReader::read_key(const RowKeys::Reader& reader, int6
     change.act = Act::none;
     return std::nullopt;
   }
-  // While no record has had the key's columns, there is no row to delete.
-  if (change.act != Act::put && !has_key_columns_) return std::nullopt;
+  // While the table has no columns, there is no row to delete.
+  if (change.act != Act::put && value_columns_.empty()) return std::nullopt;
   // The delete before it has named the row, whose key need not be the one that Debezium gives Kafka.
   if (change.act == Act::tombstone && options_.mode == Mode::debezium && !options_.key.empty())
     return std::nullopt;
   if (change.act != Act::tombstone || options_.key.empty())
     return Reject{0, RejectCode::missing_key, reader.describe_missing_key(row)};
   return Reject{0, RejectCode::missing_key,
-                "its value is null, and its Kafka key does not give the columns under 'key'"};
+                "its value is null, and its Kafka key does not give the columns under 'key'. For a key in "
+                "Avro or Protobuf, set 'registry'; for any other, leave 'key' out"};
 }
 
 void ChangeReader::find_placeholders(Changes& changes) const {

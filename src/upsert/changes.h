@@ -74,7 +74,6 @@ class ChangeReader {
   Placeholders placeholders_;
 
   std::vector<int> value_columns_;
-  bool has_key_columns_ = true;
 };
 
 // `_cdc`, from bytes that SourcePosition::parse() takes. It is null where there are none.

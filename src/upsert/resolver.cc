@@ -91,7 +91,13 @@ Result<Verdict> Resolver::play(Image change, uint32_t state) {
   const Changes& changes = *group_[change.source];
   const Change& entry = entry_of(change);
   const Note note{states_[state].note.key, changes.orders[change.position], changes.places[change.position]};
-  const table::Tombstones& tombstones = setting_.tombstones;
+  table::Tombstones& tombstones = setting_.tombstones;
+  // It names no key that could be remembered, so a dead letter from before it may be of the row that it
+  // deletes.
+  if (note.key.empty() && !is_debezium()) {
+    tombstones.forgotten_through =
+        std::max(tombstones.forgotten_through, {from_epoch_micros(Place::parse(note.place)->timestamp_us)});
+  }
   const Mode mode = setting_.options.mode;
   const bool is_late =
       (states_[state].exists && is_stale(note, states_[state].note, mode, setting_.purpose)) ||

@@ -254,6 +254,8 @@ std::string RowKeys::Reader::describe_null(std::span<const Column> columns,
       std::ranges::find_if(columns, [&](const Column& column) { return !has_value(column, row); });
   const std::string& name = names[null - columns.begin()];
   if (*null) return name + " is null, absent, or of another type than its column";
+  if (keys_->schema_.resolve("after." + name))
+    return fmt::format("it has after.{}, as Debezium's events do; use 'mode: debezium'", name);
   return fmt::format("no record has had {}; did you mean {}?", name, keys_->schema_.nearest_name(name));
 }
 

@@ -12,6 +12,7 @@ namespace {
 using nlohmann::json;
 
 constexpr int signature_version = 1;
+constexpr const char* more_settings = "has-more-settings";  // Which may change.
 
 // These decode a key alike, wherever more than one of them decodes it at all.
 std::string_view reading_of(shape::Format key_format) {
@@ -23,9 +24,10 @@ std::string_view reading_of(shape::Format key_format) {
 std::string describe(const json& signature) {
   if (signature.is_null()) return "'mode: append'";
   const std::string mode = signature.at("mode");
-  if (signature.contains("key"))
+  if (signature.contains("key")) {
     return fmt::format("'mode: {}' and 'key: [{}]'", mode,
                        fmt::join(signature["key"].get<std::vector<std::string>>(), ", "));
+  }
   const std::string reading = signature.at("kafka-key");
   return fmt::format("'mode: {}' and the Kafka key{}", mode,
                      reading == "decoded" ? "" : fmt::format(" as 'key_format: {}'", reading));
@@ -71,22 +73,33 @@ std::vector<iceberg::Update> plan_signature(const iceberg::TableMetadata& table,
                                             shape::Format key_format) {
   const std::string name(signature_property);
   const auto stored = table.properties.find(name);
-  const json wanted = signature_of(options, key_format);
+  json wanted = signature_of(options, key_format);
+  const Options usual;
+  if (options.is_mirror() &&
+      (!options.order_by.empty() || options.delete_when || options.has_soft_deletes ||
+       options.horizon != usual.horizon || options.unavailable_value != usual.unavailable_value ||
+       key_format != shape::Format::automatic)) {
+    wanted[more_settings] = true;
+  }
   if ((stored == table.properties.end() ? "null" : stored->second) == wanted.dump()) return {};
   if (wanted.is_null()) return {iceberg::RemoveProperties{{name}}};
   return {iceberg::SetProperties{{{name, wanted.dump()}}}};
 }
 
-Result<std::vector<std::string>> stored_key(const iceberg::TableMetadata& table) try {
+Result<StoredKeying> stored_keying(const iceberg::TableMetadata& table) try {
   const json stored = CALVE_TRY(read_signature(table));
-  return stored.contains("key") ? stored["key"].get<std::vector<std::string>>() : std::vector<std::string>();
+  if (stored.is_null()) return StoredKeying{};
+  return StoredKeying{{stored.at("mode") == "upsert" ? Mode::upsert : Mode::debezium,
+                       stored.value("key", std::vector<std::string>())},
+                      stored.contains(more_settings)};
 } catch (const json::exception& error) {
   return damaged(error);
 }
 
 Result<> check_signature(const iceberg::TableMetadata& table, const Options& options,
                          shape::Format key_format) try {
-  const json stored = CALVE_TRY(read_signature(table));
+  json stored = CALVE_TRY(read_signature(table));
+  if (!stored.is_null()) stored.erase(more_settings);
   const json wanted = signature_of(options, key_format);
   if (stored.is_null() && wanted.is_null()) return {};
   // Until it has had a row, as when a mistyped key made every record a dead letter, there is nothing to miss.

@@ -14,8 +14,12 @@ constexpr std::string_view signature_property = "calve.mode";
 std::vector<iceberg::Update> plan_signature(const iceberg::TableMetadata& table, const Options& options,
                                             shape::Format key_format);
 
-// The named columns that its rows were matched by.
-Result<std::vector<std::string>> stored_key(const iceberg::TableMetadata& table);
+// How the table was last fed.
+struct StoredKeying {
+  Options options;  // Only the mode and the key.
+  bool has_more_settings = false;
+};
+Result<StoredKeying> stored_keying(const iceberg::TableMetadata& table);
 
 // Fails with `invalid`, and the way forward, unless the table may be fed with these options.
 Result<> check_signature(const iceberg::TableMetadata& table, const Options& options,

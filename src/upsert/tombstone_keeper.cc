@@ -77,8 +77,7 @@ Result<> TombstoneKeeper::follow(const catalog::Table& table) {
   // Values of other columns say nothing about the order now.
   if (const std::string order = fold_case(fmt::to_string(fmt::join(options_.order_by, ",")));
       order != state_.ordered_by) {
-    if (!state_.files.empty()) note_forgotten(environment_.clock.now());
-    forget([](const TombstoneFile&) { return true; });
+    for (TombstoneFile& file : state_.files) file.has_orders = false;
     state_.ordered_by = order;
   }
   index_.drop_files([&](const IndexedFile& file) {
@@ -115,8 +114,11 @@ Result<> TombstoneKeeper::load(const TombstoneFile& stored, int64_t rank) {
       table::ParquetReader::open(*table_.store, description, note_fields(), {}, std::nullopt, bytes_read));
   IndexedFile& file = index_.add_file(description, stored.holds_rows ? Kind::parcels : Kind::tombstones);
   file.rank = rank;
-  while (const auto slice = CALVE_TRY(reader->next()))
-    CALVE_TRY(index_.add_rows(file, notes_in(slice->batch->columns())));
+  while (const auto slice = CALVE_TRY(reader->next())) {
+    std::vector<Note> notes = notes_in(slice->batch->columns());
+    for (Note& note : notes) note.order = stored.has_orders ? note.order : "";
+    CALVE_TRY(index_.add_rows(file, notes));
+  }
   return {};
 }
 
