@@ -24,6 +24,14 @@ const catalog::TableName ordered{"lake", "ordered"};
 const catalog::TableName unique{"lake", "unique"};
 const catalog::TableName mirror{"lake", "mirror"};
 constexpr Duration window = 2s;
+// Under the sanitizers a step takes thirty times as long, so there are fewer.
+#ifdef NDEBUG
+constexpr int ticks_per_seed = 400;
+constexpr int64_t many_commits = 300;
+#else
+constexpr int ticks_per_seed = 100;
+constexpr int64_t many_commits = 15;
+#endif
 
 class KeyedChaos {
  public:
@@ -255,12 +263,12 @@ TEST(Simulation, AKeyedTableHasTheLastWordOnEachKeyAndNoOtherRow) {
   for (uint64_t seed = first; seed < first + setting("CALVE_SEEDS", 1) && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     KeyedChaos chaos(seed);
-    ASSERT_NO_FATAL_FAILURE(chaos.rage(400));
+    ASSERT_NO_FATAL_FAILURE(chaos.rage(ticks_per_seed));
     chaos.check_outcome();
   }
 }
 
-TEST(KeyedTable, HundredsOfCommitsToTenKeysLeaveTenRowsAndNoDeletes) {
+TEST(Simulation, ManyCommitsToTenKeysLeaveTenRowsAndNoDeletes) {
   for (const char* version : {"2", "3"}) {
     Simulation world(1);
     world.kafka.create_topic("changes", 1);
@@ -272,12 +280,12 @@ TEST(KeyedTable, HundredsOfCommitsToTenKeysLeaveTenRowsAndNoDeletes) {
     must(add_upkeep(options, {.settings = maintain::Settings{.history = 0s, .tags_kept = 0s, .grace = 0s}},
                     maintained));
     Simulation::Process& worker = world.start_alone();
-    for (int64_t n = 0; n < 300; ++n) {
+    for (int64_t n = 0; n < many_commits; ++n) {
       for (int64_t id = n % 3; id < 10; ++id)
         world.kafka.produce({"changes", 0}, {.value = json{{"n", n}}.dump(), .key = std::to_string(id)});
       ASSERT_TRUE(world.run_until([&] { return world.is_caught_up(); }));
     }
-    ASSERT_GE(world.load(latest).metadata->snapshots.size(), 300);
+    ASSERT_GE(world.load(latest).metadata->snapshots.size(), many_commits);
 
     maintain::Keeper(maintained[0], maintain::Request{},
                      {*worker.catalog, *worker.control, world.clock, world.random, 16_MiB}, [](auto&&...) {})
@@ -287,7 +295,7 @@ TEST(KeyedTable, HundredsOfCommitsToTenKeysLeaveTenRowsAndNoDeletes) {
     ASSERT_EQ(files.size(), 1);
     EXPECT_EQ(files[0].record_count, 10);
     EXPECT_EQ(must(table.store->list(table.metadata->data_folder())).size(), 1);
-    for (const json& row : world.rows(latest)) EXPECT_GE(row["n"], 297);
+    for (const json& row : world.rows(latest)) EXPECT_GE(row["n"], many_commits - 3);
   }
 }
 
