@@ -5,6 +5,7 @@ import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from benchmark.maintenance import PROPERTIES, SCANS, SPARK, time_in_turns, write_once
 from benchmark.workload import EVENT_BYTES, PARTITIONS, RUN_SECONDS_MAX, produce
@@ -56,7 +57,7 @@ class Mirror:
         self._keys, self._folder, self._seed = keys, folder, 0
         self._topic = cluster.create_topic(PARTITIONS)
         self._keyed, self._plain = Calve(folder / "keyed", cluster), Calve(folder / "plain", cluster)
-        shared = {"properties": PROPERTIES, "maintenance": False, "freshness": "10s"}
+        shared: dict[str, Any] = {"properties": PROPERTIES, "maintenance": False, "freshness": "10s"}
         self._table = self._keyed.define(self._topic, mode="upsert", format_version=format_version, **shared)
         self._appended = self._plain.define(self._topic, start="latest", **shared)
         self._keyed.config["memory_limit"] = self._plain.config["memory_limit"] = AMPLE_MEMORY

@@ -42,7 +42,7 @@ bool is_sound(std::string_view bytes) {
     const size_t size = roaring::api::roaring_bitmap_portable_deserialize_size(bytes.data(), bytes.size());
     if (key <= std::exchange(last_key, key) || size == 0) return false;
     const std::unique_ptr<roaring::api::roaring_bitmap_t, decltype(&roaring::api::roaring_bitmap_free)>
-        bitmap(roaring::api::roaring_bitmap_portable_deserialize_safe(bytes.data(), size),
+        bitmap(roaring::api::roaring_bitmap_portable_deserialize_safe(bytes.begin(), size),
                roaring::api::roaring_bitmap_free);
     const char* reason = nullptr;
     if (!bitmap || !roaring::api::roaring_bitmap_internal_validate(bitmap.get(), &reason)) return false;

@@ -12,7 +12,7 @@ namespace calve::ingest {
 // step() again and again from one thread, and sleeps when there was nothing to do.
 class Worker {
  public:
-  Worker(Limits limits, Scheduler& scheduler) : limits_(limits), scheduler_(scheduler) {}
+  Worker(Limits limits, Scheduler& scheduler) : limits_(std::move(limits)), scheduler_(scheduler) {}
 
   // Joins the environment's cluster on behalf of these tables.
   Result<> add_cluster(Environment environment, std::vector<TableOptions> tables,

@@ -76,10 +76,11 @@ TEST_F(ProtobufRecords, TheOrderOfFieldsChangesNothing) {
   const std::string inner = bytes(3, bytes(1, "\1\2"));
   const std::string ordered = v1 + number(1, 7) + list + inner + number(5, 9);
   const json row = json::parse(R"({"a":7,"r":["s","t"],"n":{"p":[1,2]},"y":9})");
-  for (const std::string& other :
-       {list + inner + number(5, 9) + number(1, 7), number(1, 7) + list + inner + number(4, 1) + number(5, 9),
-        number(1, 7) + bytes(2, "s") + inner + bytes(2, "t") + number(5, 9),
-        number(1, 7) + list + bytes(3, bytes(1, "\1") + number(1, 2)) + number(5, 9)}) {
+  const std::vector<std::string> others{
+      list + inner + number(5, 9) + number(1, 7), number(1, 7) + list + inner + number(4, 1) + number(5, 9),
+      number(1, 7) + bytes(2, "s") + inner + bytes(2, "t") + number(5, 9),
+      number(1, 7) + list + bytes(3, bytes(1, "\1") + number(1, 2)) + number(5, 9)};
+  for (const std::string& other : others) {
     EXPECT_EQ(table.feed({ordered, v1 + other, ordered}), json({row, row, row}));
   }
 }

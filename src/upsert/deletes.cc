@@ -63,6 +63,7 @@ class DeletePlan {
 
   Result<iceberg::FileChanges> write(const catalog::Table& table, Environment environment) && {
     std::vector<table::Deletion> deletions;
+    deletions.reserve(deletions_.size());
     std::map<std::string, table::PositionsByFile> by_partition;
     for (auto& [location, deletion] : deletions_) deletions.push_back(std::move(deletion));
     changes_.added =

@@ -246,7 +246,7 @@ Result<table::Committed> KeyedWriter::commit(const table::Commit& commit) {
         return table::Committed{table::CommitOutcome::superseded, now};
       }
     }
-    const table::Committed committed =
+    table::Committed committed =
         CALVE_TRY(table::unless_overtaken(environment_.catalog, attempt_->base, attempt_->committer->run()));
     if (committed.outcome == table::CommitOutcome::applied) {
       on_committed();

@@ -215,7 +215,8 @@ Result<> TombstoneKeeper::merge_latest() {
       run.clear();
       rows = 0;
     }
-    if ((rows += file.record_count) > merged_rows_max) break;
+    rows += file.record_count;
+    if (rows > merged_rows_max) break;
     run.push_back(file);
   }
   if (run.size() < files_to_merge) return {};

@@ -9,7 +9,7 @@ from typing import Any, Self
 import pg8000.native
 
 from harness.paths import installed
-from harness.process import Process, free_port
+from harness.process import Command, Process, free_port
 from harness.table import Row
 
 USER = "calve"
@@ -35,10 +35,9 @@ class Postgres:
             as_owner = AS_NOBODY
         options = [f"--set={key}={value}" for key, value in SETTINGS.items()]
         options += ["--auth=trust", f"--username={USER}", "--encoding=UTF8", "--no-locale", "--no-sync"]
-        Process(
-            [*as_owner, home / "bin/initdb", *options, data], self._folder / "initdb", cwd=self._folder
-        ).finish()
-        server = [*as_owner, home / "bin/postgres", "-D", data, "-p", str(self.port)]
+        setup: Command = [*as_owner, home / "bin/initdb", *options, data]
+        Process(setup, self._folder / "initdb", cwd=self._folder).finish()
+        server: Command = [*as_owner, home / "bin/postgres", "-D", data, "-p", str(self.port)]
         self._process = Process(server, self._folder / "postgres", cwd=self._folder)
 
     def __enter__(self) -> Self:
