@@ -11,7 +11,10 @@ void SourceDatabase::change_something() {
       rows_.empty() ? id
                     : std::next(rows_.begin(), static_cast<ptrdiff_t>(random_.below(rows_.size())))->first;
   if (random_.one_in(25)) {
-    for (size_t at = log_.size() - std::min<size_t>(random_.below(40), log_.size()); at < log_.size(); ++at) {
+    size_t at = log_.size() - std::min<size_t>(random_.below(40), log_.size());
+    // A delete and its null value have one source offset, so a connector never resumes between them.
+    if (at < log_.size() && !log_[at].entry.value) --at;
+    for (; at < log_.size(); ++at) {
       kafka_.produce({topic_, log_[at].partition}, log_[at].entry);
     }
   } else if (random_.one_in(150)) {
