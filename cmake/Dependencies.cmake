@@ -11,3 +11,5 @@ foreach(library arrow parquet rdkafka duckdb sqlite3 utf8proc z mimalloc curl aw
   add_library(lib::${library} SHARED IMPORTED)
   set_target_properties(lib::${library} PROPERTIES IMPORTED_LOCATION ${${library}_location})
 endforeach()
+# It has no soname, so the program would otherwise name it by its path.
+set_target_properties(lib::lmdb PROPERTIES IMPORTED_NO_SONAME TRUE)
