@@ -5,6 +5,7 @@ namespace calve::kafka {
 namespace {
 
 constexpr Duration leave_timeout = 3s;
+constexpr Duration unsubscribe_timeout = 1s;
 constexpr Duration join_patience = 15s;
 
 // Answers each rebalance with an empty list, so that this handle owns partitions without fetching them.
@@ -13,11 +14,15 @@ class RdGroup final : public Group {
   explicit RdGroup(Handle& member) : member_(member) {}
 
   ~RdGroup() override {
-    release();
+    unsubscribe();
     if (Failure(rd_kafka_consumer_close_queue(member_.get(), member_.queue()))) return;
     const Duration deadline = system_clock().uptime() + leave_timeout;
+    // An assignment that is on its way comes with its revocation, and the first answer ends the membership.
+    // A second then hangs or crashes librdkafka.
+    bool has_answered = false;
     while (rd_kafka_consumer_closed(member_.get()) == 0 && system_clock().uptime() < deadline) {
-      if (const Event event{rd_kafka_queue_poll(member_.queue(), 10)}) handle(*event);
+      const Event event{rd_kafka_queue_poll(member_.queue(), 10)};
+      if (event && !has_answered) has_answered = handle(*event).has_value();
       release();
     }
   }
@@ -45,9 +50,7 @@ class RdGroup final : public Group {
 
   std::optional<Error> trouble() override {
     // librdkafka looks for a coordinator for ever without a word, but has no member id meanwhile.
-    char* id = rd_kafka_memberid(member_.get());
-    if (id != nullptr && *id != '\0') joined_at_ = system_clock().uptime();
-    rd_kafka_mem_free(member_.get(), id);
+    if (has_member_id()) joined_at_ = system_clock().uptime();
     if (trouble_ || system_clock().uptime() - joined_at_ < join_patience) return trouble_;
     return Error{ErrorKind::unavailable,
                  "cannot join the consumer group, whose coordinator is not available; check the topic "
@@ -60,6 +63,28 @@ class RdGroup final : public Group {
   }
 
  private:
+  [[nodiscard]] bool has_member_id() const {
+    char* id = rd_kafka_memberid(member_.get());
+    const bool has_one = id != nullptr && *id != '\0';
+    rd_kafka_mem_free(member_.get(), id);
+    return has_one;
+  }
+
+  // Settles any rebalance before the close, since librdkafka 2.14 can crash on one that is answered during
+  // it.
+  void unsubscribe() {
+    release();
+    rd_kafka_unsubscribe(member_.get());
+    const Duration deadline = system_clock().uptime() + unsubscribe_timeout;
+    while (system_clock().uptime() < deadline) {
+      const bool was_member = has_member_id();
+      const Event event{rd_kafka_queue_poll(member_.queue(), was_member ? 2 : 0)};
+      if (!event && !was_member) return;
+      if (event) handle(*event);
+      release();
+    }
+  }
+
   std::optional<Change> handle(rd_kafka_event_t& event) {
     if (rd_kafka_event_type(&event) != RD_KAFKA_EVENT_REBALANCE) {
       report(event);
