@@ -21,9 +21,14 @@ dependencies:
   - libprotobuf=7.35.1
   - re2=2025.11
   - libcurl=8
+  - cpp-httplib=0.43
+  - jwt-cpp=0.7
   - aws-sdk-cpp=1.11
+  - azure-storage-blobs-cpp=12
+  - azure-identity-cpp=1
   - libduckdb=1.5.1
   - libsqlite=3
+  - libpq=18
   - croaring=4.7
   - lmdb=0.9
   - xxhash=0.8

@@ -6,7 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "catalog/sqlite_catalog.h"
+#include "catalog/pointer_catalog.h"
+#include "catalog/sql_catalogs.h"
 #include "client.h"
 #include "ingest/row_layout.h"
 #include "ingest/table_setup.h"
@@ -161,11 +162,13 @@ Result<> run(Arguments arguments) {
   ManualClock clock;
   const auto store = storage::make_local_store();
   const std::string warehouse = storage::local_location(arguments[0]);
-  const auto catalog = CALVE_TRY(catalog::open_sqlite_catalog(
-      {.database = std::filesystem::path(arguments[0]) / "catalog.db", .warehouse = warehouse}, store, clock,
-      system_random()));
+  catalog::PointerCatalog catalog(
+      {warehouse},
+      CALVE_TRY(catalog::open_sqlite({std::filesystem::path(arguments[0]) / "catalog.db"},
+                                     /*create_if_missing=*/true)),
+      store, clock, system_random());
   control::Control control(store, warehouse);
-  LongRun long_run(*catalog, control, clock, rows_per_commit);
+  LongRun long_run(catalog, control, clock, rows_per_commit);
   CALVE_TRY(long_run.start());
 
   std::vector<double> seconds;

@@ -5,13 +5,14 @@ set(CALVE_ROWS
     "storage avro protobuf workload"
     "iceberg"
     "catalog control registry"
-    "table decode kafka"
+    "table decode kafka access"
     "sql"
     "shape"
     "upsert"
     "ingest maintain"
     "operations"
     "service"
+    "server"
     "cli")
 
 string(REPLACE " " ";" CALVE_FOLDERS "${CALVE_ROWS}")

@@ -1,6 +1,8 @@
 #include "base/encoding.h"
 
+#include <algorithm>
 #include <cmath>
+#include <span>
 
 #include <arrow/result.h>
 #include <arrow/util/base64.h>
@@ -29,6 +31,32 @@ std::optional<std::string> from_base64(std::string_view text) {
   auto bytes = arrow::util::base64_decode(text);
   if (!bytes.ok() || to_base64(*bytes) != text) return std::nullopt;
   return *std::move(bytes);
+}
+
+std::string to_base64url(std::string_view bytes) {
+  std::string text = to_base64(bytes);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  std::erase(text, '=');
+  return text;
+}
+
+std::optional<std::string> from_base64url(std::string_view text) {
+  std::string usual(text);
+  std::ranges::replace(usual, '-', '+');
+  std::ranges::replace(usual, '_', '/');
+  return from_base64(usual.append((4 - usual.size() % 4) % 4, '='));
+}
+
+std::string to_hex(std::string_view bytes) {
+  return fmt::format("{:02x}", fmt::join(std::as_bytes(std::span(bytes)), ""));
+}
+
+bool is_uuid(std::string_view text) {
+  return std::ranges::equal(text, std::string_view("xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"),
+                            [](unsigned char given, char wanted) {
+                              return wanted == '-' ? given == '-' : std::isxdigit(given) != 0;
+                            });
 }
 
 std::string format_uuid(std::string_view bytes) {

@@ -32,9 +32,14 @@ inline bool is_utf8(std::string_view text) {
 std::string to_base64(std::string_view bytes);
 // Only the canonical spelling: a decoder that skips or ignores bits would change the value.
 std::optional<std::string> from_base64(std::string_view text);
+// With the alphabet for URLs, and no padding.
+std::string to_base64url(std::string_view bytes);
+std::optional<std::string> from_base64url(std::string_view text);
+std::string to_hex(std::string_view bytes);
 
 // Sixteen bytes in the usual 36 characters.
 std::string format_uuid(std::string_view bytes);
+bool is_uuid(std::string_view text);
 
 // `text` is UTF-8.
 void append_json_string(std::string& json, std::string_view text);

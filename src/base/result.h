@@ -21,6 +21,7 @@ enum class ErrorKind {
   corrupt,          // Stored data cannot be read as what it should be.
   unsupported,      // Valid, but beyond what this version of Calve can do.
   needs_decision,   // Going on could lose or double rows, so a person must choose.
+  denied,           // A client's grants do not cover it.
 };
 
 struct Error {

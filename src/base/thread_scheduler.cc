@@ -10,28 +10,31 @@
 namespace calve {
 
 ThreadScheduler::ThreadScheduler(size_t compute_threads, size_t io_threads) {
-  const auto start = [this](Pool pool, const char* name, size_t count) {
-    for (; count > 0; --count) {
-      threads_.emplace_back([=, this](const std::stop_token& stop) {
-        pthread_setname_np(pthread_self(), name);
-        // On Linux this is the thread's own. It still gets a few percent of a busy core, so it never starves.
-        if (pool == Pool::spare) std::ignore = nice(15);  // NOLINT(concurrency-mt-unsafe)
-        serve(queues_.at(std::to_underlying(pool)), stop);
-      });
-    }
-  };
-  start(Pool::compute, "calve-compute", compute_threads);
-  start(Pool::io, "calve-io", io_threads);
-  start(Pool::spare, "calve-spare", 1);
+  queues_.at(std::to_underlying(Pool::compute)).threads_to_spare = compute_threads;
+  queues_.at(std::to_underlying(Pool::io)).threads_to_spare = io_threads;
+  queues_.at(std::to_underlying(Pool::spare)).threads_to_spare = 1;
 }
 
 void ThreadScheduler::submit(Pool pool, Task work, Task done) {
   Queue& queue = queues_.at(std::to_underlying(pool));
-  {
-    const std::scoped_lock lock(mutex_);
-    queue.jobs.push_back({std::move(work), std::move(done)});
-  }
+  std::unique_lock lock(mutex_);
+  queue.jobs.push_back({std::move(work), std::move(done)});
+  const bool needs_thread = ++queue.unfinished > queue.threads && queue.threads_to_spare > 0;
+  lock.unlock();
+  if (needs_thread) start_thread(pool, queue);
   queue.has_job.notify_one();
+}
+
+void ThreadScheduler::start_thread(Pool pool, Queue& queue) {
+  --queue.threads_to_spare;
+  ++queue.threads;
+  threads_.emplace_back([this, pool, &queue](const std::stop_token& stop) {
+    pthread_setname_np(pthread_self(),
+                       std::array{"calve-compute", "calve-io", "calve-spare"}.at(std::to_underlying(pool)));
+    // On Linux this is the thread's own. It still gets a few percent of a busy core, so it never starves.
+    if (pool == Pool::spare) std::ignore = nice(15);  // NOLINT(concurrency-mt-unsafe)
+    serve(queue, stop);
+  });
 }
 
 void ThreadScheduler::serve(Queue& queue, const std::stop_token& stop) {
@@ -43,6 +46,7 @@ void ThreadScheduler::serve(Queue& queue, const std::stop_token& stop) {
     job.work();
     job.work = nullptr;  // Frees its inputs here, not on the coordinating thread.
     lock.lock();
+    --queue.unfinished;
     completions_.push_back(std::move(job.done));
     has_completion_.notify_one();
   }

@@ -29,8 +29,13 @@ class ThreadScheduler final : public Scheduler {
   struct Queue {
     std::deque<Job> jobs;
     std::condition_variable_any has_job;
+    size_t unfinished = 0;
+    // A thread is started only when a job would otherwise wait.
+    size_t threads = 0;
+    size_t threads_to_spare = 0;
   };
 
+  void start_thread(Pool pool, Queue& queue);
   void serve(Queue& queue, const std::stop_token& stop);
 
   std::mutex mutex_;

@@ -39,4 +39,26 @@ Result<TableName> TableName::parse(std::string_view text) {
   return table;
 }
 
+Result<> check_is_plain(const TableName& name) {
+  if (CALVE_TRY(TableName::parse(format_as(name))) == name) return {};
+  return fail(ErrorKind::invalid, "the table name '{}' has a dot in it", name.name);
+}
+
+std::string unique_folder(const std::string& usual, std::string uuid) {
+  std::erase(uuid, '-');
+  return usual + "-" + uuid;
+}
+
+std::unexpected<Error> no_such_table(const TableName& name) {
+  return fail(ErrorKind::not_found, "there is no table {}", name);
+}
+
+std::unexpected<Error> table_exists(const TableName& name) {
+  return fail(ErrorKind::already_exists, "there is already a table or view {}", name);
+}
+
+std::unexpected<Error> table_moved(const TableName& name) {
+  return fail(ErrorKind::conflict, "another writer changed table {} first", name);
+}
+
 }  // namespace calve::catalog

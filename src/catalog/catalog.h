@@ -56,4 +56,15 @@ class Catalog {
   virtual Result<std::vector<TableName>> list() = 0;
 };
 
+// Fails with `invalid` unless TableName::parse() would give this name.
+Result<> check_is_plain(const TableName& name);
+
+// For a table whose usual folder is another's: that name with the 32 digits of its UUID, as Trino has it.
+std::string unique_folder(const std::string& usual, std::string uuid);
+
+// How every catalog words these failures.
+std::unexpected<Error> no_such_table(const TableName& name);
+std::unexpected<Error> table_exists(const TableName& name);
+std::unexpected<Error> table_moved(const TableName& name);
+
 }  // namespace calve::catalog

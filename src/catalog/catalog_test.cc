@@ -3,7 +3,8 @@
 #include <thread>
 
 #include "base/testing/support.h"
-#include "catalog/sqlite_catalog.h"
+#include "catalog/sql_catalogs.h"
+#include "catalog/testing/contract.h"
 #include "catalog/testing/memory_catalog.h"
 #include "iceberg/testing/tables.h"
 #include "storage/testing/faulty_store.h"
@@ -26,16 +27,30 @@ TableChange set(const std::string& key, const std::string& value = "1") {
   return {.updates = {iceberg::SetProperties{{{key, value}}}}};
 }
 
-// What every catalog must do.
-class Contract : public ::testing::TestWithParam<std::string> {
- protected:
-  Contract() {
-    catalog = GetParam() == "memory" ? testing::make_memory_catalog(store, clock, random)
-                                     : must(open_sqlite_catalog({.database = folder.path() / "catalog.db",
-                                                                 .warehouse = "memory://lake"},
-                                                                store, clock, random));
-  }
+std::shared_ptr<Catalog> in_sqlite(const std::filesystem::path& folder,
+                                   std::shared_ptr<storage::ObjectStore> store, Clock& clock,
+                                   Random& random) {
+  return std::make_shared<PointerCatalog>(PointerCatalogOptions{"memory://lake"},
+                                          must(open_sqlite({folder / "catalog.db"}, true)), std::move(store),
+                                          clock, random);
+}
 
+using testing::CatalogContract;
+INSTANTIATE_TEST_SUITE_P(Memory, CatalogContract, ::testing::Values([](const std::filesystem::path&) {
+                           return [one = std::shared_ptr(testing::make_memory_catalog(
+                                       std::make_shared<MemoryStore>(), system_clock(), system_random()))] {
+                             return one;
+                           };
+                         }));
+INSTANTIATE_TEST_SUITE_P(Sqlite, CatalogContract, ::testing::Values([](const std::filesystem::path& folder) {
+                           return [folder, store = std::make_shared<MemoryStore>()] {
+                             return in_sqlite(folder, store, system_clock(), system_random());
+                           };
+                         }));
+
+// How a catalog that writes the metadata files itself treats them.
+class MetadataFiles : public ::testing::Test {
+ protected:
   // Runs `action` just before the store next sees such a call.
   void before_next(FaultyStore::Call call, std::function<Result<>()> action) {
     hook_call = call;
@@ -53,42 +68,26 @@ class Contract : public ::testing::TestWithParam<std::string> {
       std::make_shared<FaultyStore>(memory, [this](FaultyStore::Call call, const std::string&) {
         return hook && call == hook_call ? std::exchange(hook, nullptr)() : Result<>{};
       });
-  std::unique_ptr<Catalog> catalog;
+  std::shared_ptr<Catalog> catalog = in_sqlite(folder.path(), store, clock, random);
 };
 
-INSTANTIATE_TEST_SUITE_P(Catalogs, Contract, ::testing::Values("memory", "sqlite"),
-                         [](const auto& instance) { return instance.param; });
-
-TEST_P(Contract, CreatesListsAndDrops) {
-  EXPECT_THAT(catalog->load(clicks), FailsWith(ErrorKind::not_found, "shop.clicks"));
-  const Table table = must(catalog->create(clicks, fields, {{"owner", "me"}}));
+TEST_F(MetadataFiles, GoInTheTablesFolderAndOutliveIt) {
+  const Table table = must(catalog->create(clicks, fields, {}));
   EXPECT_EQ(table.metadata->location, "memory://lake/shop/clicks");
   EXPECT_TRUE(table.metadata_location.starts_with("memory://lake/shop/clicks/metadata/00000-"));
-  EXPECT_EQ(table.metadata->properties.at("owner"), "me");
   EXPECT_EQ(must(catalog->load(clicks)).metadata, table.metadata);
-  EXPECT_THAT(catalog->create(clicks, fields, {}), FailsWith(ErrorKind::already_exists, "shop.clicks"));
-
-  must(catalog->create({"a.b", "c"}, fields, {}));
-  EXPECT_THAT(must(catalog->list()), ::testing::ElementsAre(TableName{"a.b", "c"}, clicks));
   must(catalog->drop(clicks));
-  EXPECT_THAT(catalog->drop(clicks), FailsWith(ErrorKind::not_found, "shop.clicks"));
-  EXPECT_THAT(catalog->commit(clicks, set("a")), FailsWith(ErrorKind::not_found, "shop.clicks"));
-  EXPECT_EQ(count_files(), 2);
+  EXPECT_EQ(count_files(), 1);
 }
 
-TEST_P(Contract, RefusesANameThatIsNoSafePath) {
-  EXPECT_THAT(catalog->create({"..", "x"}, fields, {}), FailsWith(ErrorKind::invalid, "not a table name"));
-  EXPECT_THAT(catalog->create({"a", "b.c"}, fields, {}), FailsWith(ErrorKind::invalid, "dot"));
-}
-
-TEST_P(Contract, TheLoserOfARaceToCreateLeavesNothing) {
+TEST_F(MetadataFiles, TheLoserOfARaceToCreateLeavesNothing) {
   before_next(FaultyStore::Call::close,
               [&] { return catalog->create(clicks, fields, {}).transform([](const Table&) {}); });
   EXPECT_THAT(catalog->create(clicks, fields, {}), FailsWith(ErrorKind::already_exists, "shop.clicks"));
   EXPECT_EQ(count_files(), 1);
 }
 
-TEST_P(Contract, ACommitIsReappliedOnlyWhileItsRequirementsHold) {
+TEST_F(MetadataFiles, ACommitIsReappliedOnlyWhileItsRequirementsHold) {
   const Table table = must(catalog->create(clicks, fields, {}));
   TableChange mine = set("mine");
   mine.requirements = {iceberg::AssertTableUuid{table.metadata->uuid}};
@@ -105,7 +104,7 @@ TEST_P(Contract, ACommitIsReappliedOnlyWhileItsRequirementsHold) {
   EXPECT_TRUE(must(catalog->load(clicks)).metadata->properties.empty());
 }
 
-TEST_P(Contract, ThePointerStaysUnlessTheFileIsDurable) {
+TEST_F(MetadataFiles, ThePointerStaysUnlessTheFileIsDurable) {
   const Table table = must(catalog->create(clicks, fields, {}));
   before_next(FaultyStore::Call::close,
               []() -> Result<> { return fail(ErrorKind::not_found, "the folder is gone"); });
@@ -113,7 +112,7 @@ TEST_P(Contract, ThePointerStaysUnlessTheFileIsDurable) {
   EXPECT_EQ(must(catalog->load(clicks)).metadata_location, table.metadata_location);
 }
 
-TEST_P(Contract, PrunesMetadataFilesOnlyWhenAsked) {
+TEST_F(MetadataFiles, PrunesMetadataFilesOnlyWhenAsked) {
   must(catalog->create(clicks, fields, {{"write.metadata.previous-versions-max", "2"}}));
   for (int i = 0; i < 4; ++i) must(catalog->commit(clicks, set("n", std::to_string(i))));
   EXPECT_EQ(count_files(), 5);
@@ -125,7 +124,7 @@ TEST_P(Contract, PrunesMetadataFilesOnlyWhenAsked) {
   EXPECT_THAT(table.metadata_location, ::testing::MatchesRegex(".*/00006-.*\\.gz\\.metadata\\.json"));
 }
 
-TEST_P(Contract, ConcurrentCommitsLoseNothing) {
+TEST_F(MetadataFiles, ConcurrentCommitsLoseNothing) {
   must(catalog->create(clicks, fields,
                        {{"write.metadata.delete-after-commit.enabled", "true"},
                         {"write.metadata.previous-versions-max", "1"}}));

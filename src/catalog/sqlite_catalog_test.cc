@@ -1,5 +1,3 @@
-#include "catalog/sqlite_catalog.h"
-
 #include <sys/resource.h>
 
 #include <csignal>
@@ -8,6 +6,8 @@
 #include <thread>
 
 #include "base/testing/support.h"
+#include "catalog/pointer_catalog.h"
+#include "catalog/sql_catalogs.h"
 #include "catalog/sqlite_connection.h"
 #include "iceberg/testing/tables.h"
 #include "storage/testing/faulty_store.h"
@@ -18,7 +18,7 @@ namespace {
 using calve::testing::FailsWith;
 using calve::testing::must;
 using storage::testing::FaultyStore;
-using Rows = std::vector<SqliteConnection::Row>;
+using Rows = std::vector<SqlConnection::Row>;
 
 const TableName clicks{"shop", "clicks"};
 const std::vector<iceberg::Field> fields = {iceberg::testing::column("id", iceberg::TypeId::int64)};
@@ -26,12 +26,18 @@ const iceberg::TableChange change{.updates = {iceberg::SetProperties{{{"a", "1"}
 
 class Sqlite : public ::testing::Test {
  protected:
-  Result<std::unique_ptr<Catalog>> open() { return open_sqlite_catalog(options, store, clock, random); }
-  SqliteConnection connect() const { return must(SqliteConnection::open(options.database, true, 1s)); }
+  Result<std::unique_ptr<Catalog>> open() {
+    return std::make_unique<PointerCatalog>(PointerCatalogOptions{"memory://lake"},
+                                            CALVE_TRY(open_sqlite(options, creates)), store, clock, random);
+  }
+  std::unique_ptr<SqlConnection> connect() const {
+    return must(connect_to_sqlite(options.database, true, 1s));
+  }
   size_t count_files() { return must(store->list("memory://lake")).size(); }
 
   calve::testing::TemporaryFolder folder;
-  SqliteCatalogOptions options{.database = folder.path() / "catalog.db", .warehouse = "memory://lake"};
+  SqliteOptions options{folder.path() / "catalog.db"};
+  bool creates = true;
   std::shared_ptr<storage::ObjectStore> store = std::make_shared<storage::testing::MemoryStore>();
   ManualClock clock;
   SeededRandom random{1};
@@ -41,28 +47,28 @@ TEST_F(Sqlite, WritesTheStandardLayout) {
   const auto catalog = must(open());
   const Table first = must(catalog->create(clicks, fields, {}));
   const Table second = must(catalog->commit(clicks, change));
-  SqliteConnection connection = connect();
-  EXPECT_EQ(must(connection.run("SELECT * FROM iceberg_tables")),
+  const auto connection = connect();
+  EXPECT_EQ(must(connection->run("SELECT * FROM iceberg_tables")),
             (Rows{{"calve", "shop", "clicks", second.metadata_location, first.metadata_location, "TABLE"}}));
-  EXPECT_EQ(must(connection.run("SELECT * FROM iceberg_namespace_properties")),
+  EXPECT_EQ(must(connection->run("SELECT * FROM iceberg_namespace_properties")),
             (Rows{{"calve", "shop", "exists", "true"}}));
-  EXPECT_EQ(must(connection.run("PRAGMA journal_mode")), Rows{{"wal"}});
+  EXPECT_EQ(must(connection->run("PRAGMA journal_mode")), Rows{{"wal"}});
   EXPECT_EQ(must(must(open())->load(clicks)).metadata->properties, second.metadata->properties);
 }
 
 TEST_F(Sqlite, UsesJavasOlderLayoutAndIgnoresViewsAndOtherCatalogs) {
-  SqliteConnection connection = connect();
-  must(connection.run(
+  const auto connection = connect();
+  must(connection->run(
       "CREATE TABLE iceberg_tables (catalog_name, table_namespace, table_name, metadata_location, "
       "previous_metadata_location, PRIMARY KEY (catalog_name, table_namespace, table_name))"));
   const auto catalog = must(open());
   must(catalog->create(clicks, fields, {}));
   must(catalog->commit(clicks, change));
 
-  must(connection.run("ALTER TABLE iceberg_tables ADD COLUMN iceberg_type"));
-  must(
-      connection.run("INSERT INTO iceberg_tables VALUES ('calve', 'shop', 'v', 'x', NULL, 'VIEW'), ('other', "
-                     "'a', 'b', 'x', NULL, NULL)"));
+  must(connection->run("ALTER TABLE iceberg_tables ADD COLUMN iceberg_type"));
+  must(connection->run(
+      "INSERT INTO iceberg_tables VALUES ('calve', 'shop', 'v', 'x', NULL, 'VIEW'), ('other', "
+      "'a', 'b', 'x', NULL, NULL)"));
   EXPECT_THAT(must(catalog->list()), ::testing::ElementsAre(clicks));
   EXPECT_THAT(catalog->load({"shop", "v"}), FailsWith(ErrorKind::not_found, "shop.v"));
   EXPECT_THAT(catalog->drop({"shop", "v"}), FailsWith(ErrorKind::not_found, "shop.v"));
@@ -95,12 +101,12 @@ TEST_F(Sqlite, ALockedDatabaseIsUnavailableButReadable) {
   options.busy_timeout = 10ms;
   const auto catalog = must(open());
   must(catalog->create(clicks, fields, {}));
-  SqliteConnection holder = connect();
-  must(holder.run("BEGIN IMMEDIATE"));
+  const auto holder = connect();
+  must(holder->run("BEGIN IMMEDIATE"));
   EXPECT_THAT(catalog->commit(clicks, change), FailsWith(ErrorKind::unavailable, "locked"));
   EXPECT_EQ(count_files(), 1);
   EXPECT_TRUE(must(open())->load(clicks));
-  must(holder.run("ROLLBACK"));
+  must(holder->run("ROLLBACK"));
   EXPECT_TRUE(catalog->commit(clicks, change));
 }
 
@@ -150,7 +156,7 @@ TEST_F(Sqlite, NeverCommitsToADeletedDatabase) {
 }
 
 TEST_F(Sqlite, SaysWhenThereIsNoCatalog) {
-  options.create_if_missing = false;
+  creates = false;
   EXPECT_THAT(open(), FailsWith(ErrorKind::not_found, "no catalog"));
   EXPECT_TRUE(is_empty(folder.path()));
   std::ofstream(options.database) << std::string(1000, 'x');

@@ -1,4 +1,4 @@
-calve_library(cli USES calve_service calve_sql calve_workload)
+calve_library(cli USES calve_server calve_sql calve_workload)
 
 add_executable(calve main.cc)
 target_compile_definitions(calve PRIVATE CALVE_VERSION="${PROJECT_VERSION}")

@@ -88,4 +88,28 @@ struct MigrateArguments {
 };
 Result<> migrate(const service::Overrides& overrides, const MigrateArguments& arguments);
 
+struct AdoptArguments {
+  std::vector<std::string> tables;  // Empty: all of them.
+  std::string group;
+  std::string control_topic;
+  bool adds_columns = false;
+  bool dry_run = false;
+};
+Result<> adopt(const service::Overrides& overrides, const AdoptArguments& arguments);
+
+struct KeyArguments {
+  std::string name;
+  std::vector<std::string> grants;
+  bool as_json = false;
+};
+Result<> create_key(const service::Overrides& overrides, const KeyArguments& arguments);
+Result<> list_keys(const service::Overrides& overrides, const KeyArguments& arguments);
+Result<> revoke_key(const service::Overrides& overrides, const KeyArguments& arguments);
+
+struct UndropArguments {
+  std::string table;  // Empty: only list them.
+  std::string new_name;
+};
+Result<> undrop(const service::Overrides& overrides, const UndropArguments& arguments);
+
 }  // namespace calve::cli

@@ -54,6 +54,7 @@ Result<> stream(const std::string& warehouse) {
   const auto broker = CALVE_TRY(kafka::MockBroker::start("clicks", partitions));
   const ingest::TableOptions table{.name = {"demo", "clicks"}, .topics = {"clicks"}, .freshness = 1s};
   service::Config config{.warehouse = warehouse,
+                         .listen = {.endpoint = std::nullopt},
                          .clusters = {{"demo", {.brokers = broker->address(), .tables = {table}}}}};
 
   CALVE_TRY(service::add_upkeep(table, {}, config.maintained));
@@ -77,8 +78,8 @@ Result<> stream(const std::string& warehouse) {
 }  // namespace
 
 Result<> demo(const service::Overrides& overrides) {
-  const std::string warehouse =
-      CALVE_TRY(service::parse_folder(overrides.warehouse.empty() ? "calve-demo" : overrides.warehouse, ""));
+  const std::string warehouse = CALVE_TRY(
+      service::parse_location(overrides.warehouse.empty() ? "calve-demo" : overrides.warehouse, ""));
   const std::filesystem::path folder = CALVE_TRY(storage::local_path(warehouse));
   CALVE_TRY(reset_folder(folder));
   fmt::print(stderr,

@@ -37,7 +37,7 @@ class CommandLine {
     app_.add_option("-c,--config", overrides_.file, "Configuration (default: calve.yaml, if present)")
         ->type_name("FILE");
     app_.add_option("--warehouse", overrides_.warehouse, "Where the tables are (default: ./calve-data)")
-        ->type_name("DIR");
+        ->type_name("DIR|URL");
     app_.add_option("--log-level", log_level_, "debug, info (default), warning or error")
         ->transform(
             CLI::CheckedTransformer(std::map<std::string, log::Level>{{"debug", log::Level::debug},
@@ -58,6 +58,9 @@ class CommandLine {
     add_rollback();
     add_dlq();
     add_migrate();
+    add_adopt();
+    add_keys();
+    add_undrop();
     add_command(app_, "demo", "Stream a clickstream from a built-in broker into a table, and query it",
                 [this] { return demo(overrides_); });
   }
@@ -145,6 +148,10 @@ class CommandLine {
         ->type_name("WHERE");
     command.add_option("--freshness", overrides_.freshness, "From produced to readable (default: 10s)")
         ->type_name("DURATION");
+    command
+        .add_option("--listen", overrides_.listen,
+                    "Where to serve the REST catalog, or off (default: 127.0.0.1:8181)")
+        ->type_name("HOST:PORT");
     add_memory_flag(command);
   }
 
@@ -306,6 +313,54 @@ class CommandLine {
     add_memory_flag(*command);
   }
 
+  void add_adopt() {
+    CLI::App* command = add_kafka_command(
+        app_, "adopt", "Take tables over from a Kafka Connect Iceberg sink that has been stopped",
+        [this] { return adopt(overrides_, adopt_); });
+    command->add_option("tables", adopt_.tables, "The tables or routes (default: all)");
+    add_table_flags(*command);
+    command
+        ->add_option("--group", adopt_.group,
+                     "The connector's consumer group (default: as each table's history says)")
+        ->type_name("NAME");
+    command
+        ->add_option("--control-topic", adopt_.control_topic,
+                     "Its control topic (default: likewise, or control-iceberg)")
+        ->type_name("NAME");
+    command->add_flag("--add-columns", adopt_.adds_columns, "Also add _kafka and _ingested_at");
+    command->add_flag("--dry-run", adopt_.dry_run,
+                      "Only show every change, and what the newest records would give");
+  }
+
+  void add_keys() {
+    CLI::App& keys = *app_.add_subcommand("keys", "Create, list or revoke the keys of HTTP clients")
+                          ->require_subcommand(1);
+    CLI::App* create = add_command(keys, "create", "Make one, and print its secret",
+                                   [this] { return create_key(overrides_, keys_); });
+    CLI::App* list = add_command(keys, "list", "List them with their grants",
+                                 [this] { return list_keys(overrides_, keys_); });
+    CLI::App* revoke = add_command(keys, "revoke", "End one, and its tokens",
+                                   [this] { return revoke_key(overrides_, keys_); });
+    for (CLI::App* command : {create, revoke})
+      command->add_option("key", keys_.name, "The key's name, such as trino")->required();
+    create
+        ->add_option("--grant", keys_.grants,
+                     "Such as 'read:shop.*', write:shop.clicks or 'admin:*'; repeatable")
+        ->type_name("LEVEL:SCOPE")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->required();
+    for (CLI::App* command : {create, list}) command->add_flag("--json", keys_.as_json, "Print JSON");
+  }
+
+  void add_undrop() {
+    CLI::App* command =
+        add_command(app_, "undrop", "Bring back a table that was dropped through the REST catalog",
+                    [this] { return undrop(overrides_, undrop_); });
+    CLI::Option* table = command->add_option("table", undrop_.table, "Default: list those that can be");
+    command->add_option("--as", undrop_.new_name, "Give it this name")->type_name("NAME")->needs(table);
+  }
+
   CLI::App app_{"Calve turns Kafka topics into Apache Iceberg tables, exactly once.", "calve"};
   Action action_;
   service::Overrides overrides_;
@@ -321,6 +376,9 @@ class CommandLine {
   WaitArguments wait_;
   MaintainArguments maintain_;
   RollbackArguments rollback_;
+  AdoptArguments adopt_;
+  KeyArguments keys_;
+  UndropArguments undrop_;
 };
 
 }  // namespace

@@ -148,7 +148,7 @@ std::string effect_of(const ingest::OffsetMove& move) {
 
 Result<> show_offsets(const service::Overrides& overrides, const OffsetsArguments& arguments) {
   const service::Config config = CALVE_TRY(service::load_config(overrides));
-  const Warehouse warehouse = CALVE_TRY(Warehouse::open(config.warehouse, Warehouse::IfMissing::look_empty));
+  const Warehouse warehouse = CALVE_TRY(Warehouse::open(config, Warehouse::IfMissing::look_empty));
   json tables = json::array();
   std::vector<std::vector<std::string>> rows{
       {"TABLE", "TOPIC", "PARTITION", "NEXT OFFSET", "LOG START", "LOG END", "LAG"}};
@@ -172,7 +172,7 @@ Result<> set_offsets(const service::Overrides& overrides, const OffsetsArguments
       CALVE_TRY(in_context("--to", ingest::parse_offset_target(arguments.to, system_clock().now())));
   target.partition = arguments.partition;
   const Warehouse warehouse = CALVE_TRY(Warehouse::open(
-      config.warehouse, arguments.dry_run ? Warehouse::IfMissing::look_empty : Warehouse::IfMissing::create));
+      config, arguments.dry_run ? Warehouse::IfMissing::look_empty : Warehouse::IfMissing::create));
   const std::vector<Selected> tables = CALVE_TRY(select(config, warehouse, arguments));
   for (const Selected& table : tables) {
     if (!table.is_configured) CALVE_TRY(check_is_ordinary(warehouse, table.options.name));

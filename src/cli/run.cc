@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/progress_view.h"
+#include "server/server.h"
 
 namespace calve::cli {
 namespace {
@@ -26,6 +27,15 @@ void stop_on_signals() {
 
 Result<> run_in_foreground(const service::Config& config, bool until_caught_up,
                            const std::function<bool(std::span<const service::TableActivity>)>& is_done) {
+  const bool only_serves =
+      config.listen.is_stated && config.listen.endpoint && !config.catalog.is_outside() && !until_caught_up;
+  if (config.maintained.empty() && config.routes.empty() && !only_serves) {
+    return fail(ErrorKind::invalid,
+                "there is nothing to read; pass --brokers HOST:PORT --topic NAME, or list 'tables' in "
+                "calve.yaml. To serve only the catalog, pass --listen HOST:PORT");
+  }
+  const auto warehouse = CALVE_TRY(service::Warehouse::open(config, service::Warehouse::IfMissing::create));
+  const std::unique_ptr<server::Server> server = CALVE_TRY(server::Server::start(config, warehouse));
   stop_on_signals();
   const bool is_terminal = isatty(STDERR_FILENO) != 0;
   ProgressView view;
@@ -35,8 +45,9 @@ Result<> run_in_foreground(const service::Config& config, bool until_caught_up,
     if (is_terminal) log::set_footer(view.render(tables, system_clock().uptime()));
   };
   Result<> result = service::run(
-      config,
-      {until_caught_up, [&] { return was_signalled || (is_done && !last.empty() && is_done(last)); }, show});
+      config, warehouse,
+      {until_caught_up, [&] { return was_signalled || (is_done && !last.empty() && is_done(last)); }, show,
+       server ? server->url() : ""});
   log::set_footer("");
   for (const service::TableActivity& table : last) {
     if (table.report.lag) {

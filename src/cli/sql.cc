@@ -23,8 +23,7 @@ Result<> sql(const service::Overrides& overrides, const SqlArguments& arguments)
   }
   if (!arguments.snapshot.empty()) options.snapshot = arguments.snapshot;
 
-  const auto warehouse =
-      CALVE_TRY(service::Warehouse::open(config.warehouse, service::Warehouse::IfMissing::fail));
+  const auto warehouse = CALVE_TRY(service::Warehouse::open(config, service::Warehouse::IfMissing::fail));
   const sql::QueryStatistics read =
       CALVE_TRY(sql::run_query(warehouse.catalog(), arguments.query, options, std::cout));
   if (arguments.statistics) {

@@ -128,7 +128,9 @@ void print_json(const service::Status& status) {
     whole["workers"].push_back({{"id", worker.worker},
                                 {"host", worker.host},
                                 {"process_id", worker.process_id},
-                                {"last_seen", format_instant(worker.time)}});
+                                {"last_seen", format_instant(worker.time)},
+                                {"url", worker.url.empty() ? json() : json(worker.url)},
+                                {"maintains", worker.leases}});
   }
   fmt::print("{}\n", whole.dump(2, ' ', false, json::error_handler_t::replace));
 }
@@ -165,8 +167,8 @@ Result<> status(const service::Overrides& overrides, bool as_json) {
   const service::Config config = CALVE_TRY(service::load_config(overrides));
   const auto if_missing = config.clusters.empty() ? service::Warehouse::IfMissing::fail
                                                   : service::Warehouse::IfMissing::look_empty;
-  const service::Status status = CALVE_TRY(
-      service::read_status(config, CALVE_TRY(service::Warehouse::open(config.warehouse, if_missing))));
+  const service::Status status =
+      CALVE_TRY(service::read_status(config, CALVE_TRY(service::Warehouse::open(config, if_missing))));
   (as_json ? print_json : print_text)(status);
   return {};
 }

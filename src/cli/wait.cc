@@ -19,7 +19,7 @@ Result<> wait(const service::Overrides& overrides, const WaitArguments& argument
   std::optional<service::Warehouse> warehouse;
   const auto read = [&]() -> Result<service::TableStatus> {
     if (!warehouse) {
-      warehouse = CALVE_TRY(service::Warehouse::open(config.warehouse, service::Warehouse::IfMissing::fail));
+      warehouse = CALVE_TRY(service::Warehouse::open(config, service::Warehouse::IfMissing::fail));
     }
     return service::read_table_status(*warehouse, name, CALVE_TRY(warehouse->control().heartbeats()));
   };

@@ -43,6 +43,8 @@ std::optional<Heartbeat> heartbeat_from_json(const std::string& text) try {
                       from_epoch_micros(stored.at("time-us")), stored.at("ended")};
   for (const json& table : stored.at("tables")) heartbeat.tables.push_back(report_from_json(table));
   heartbeat.maintainable = stored.value("maintainable", std::vector<std::string>{});
+  heartbeat.leases = stored.value("leases", std::vector<std::string>{});
+  heartbeat.url = stored.value("url", "");
   return heartbeat;
 } catch (const json::exception&) {
   return std::nullopt;  // Heartbeats are not synced, so a power cut can leave one empty.
@@ -66,15 +68,20 @@ Result<> Control::publish(const Heartbeat& heartbeat) {
               {"time-us", epoch_micros(heartbeat.time)},
               {"ended", heartbeat.has_ended},
               {"maintainable", heartbeat.maintainable},
+              {"leases", heartbeat.leases},
+              {"url", heartbeat.url},
               {"tables", json::array()}};
   for (const TableReport& table : heartbeat.tables) stored["tables"].push_back(to_json(table));
   return store_->put(fmt::format("{}/{}.json", workers_, heartbeat.worker), text_of(stored),
                      storage::Put::replace_unsynced);
 }
 
-Result<std::vector<Heartbeat>> Control::heartbeats() {
+Result<std::vector<Heartbeat>> Control::heartbeats(Duration age_max) {
   std::vector<Heartbeat> found;
-  for (const storage::ObjectInfo& object : CALVE_TRY(store_->list(workers_))) {
+  const std::vector<storage::ObjectInfo> objects = CALVE_TRY(store_->list(workers_));
+  const auto newest = std::ranges::max_element(objects, {}, &storage::ObjectInfo::modified);
+  for (const storage::ObjectInfo& object : objects) {
+    if (newest->modified - object.modified > age_max) continue;
     const Result<std::string> text = store_->get(object.location);
     if (!text && text.error().kind != ErrorKind::not_found) return std::unexpected(text.error());
     if (auto heartbeat = heartbeat_from_json(text.value_or(""))) found.push_back(*std::move(heartbeat));

@@ -40,6 +40,7 @@ struct TableReport {
 
 struct Heartbeat {
   static constexpr Duration interval = 1s;
+  static constexpr Duration interval_in_bucket = 3s;
   static constexpr Duration silence_max = 10s;
 
   std::string worker;
@@ -49,6 +50,8 @@ struct Heartbeat {
   bool has_ended = false;
   std::vector<TableReport> tables;
   std::vector<std::string> maintainable;  // The tables that it would maintain, if it fell to it.
+  std::vector<std::string> leases;        // Those that it maintains, or is about to.
+  std::string url;                        // Of its HTTP server, if it has one.
 
   [[nodiscard]] bool is_alive(Instant now) const { return !has_ended && now - time < silence_max; }
   bool operator==(const Heartbeat&) const = default;
@@ -81,6 +84,15 @@ struct DisposalRecord {
   Instant time;
 };
 
+// Holds nothing from which its secret or a token could be made.
+struct KeyRecord {
+  std::string name;
+  Instant created_at;
+  std::string secret_hash;
+  std::string token_key;
+  std::vector<std::string> grants;
+};
+
 // Small records that workers and commands share through the warehouse, whatever the catalog.
 // Thread-safe.
 class Control {
@@ -88,8 +100,9 @@ class Control {
   Control(std::shared_ptr<storage::ObjectStore> store, const std::string& warehouse);
 
   Result<> publish(const Heartbeat& heartbeat);
-  // Oldest first. Ones that cannot be read are left out.
-  Result<std::vector<Heartbeat>> heartbeats();
+  // Oldest first. Ones that cannot be read are left out, and so are those written more than `age_max` before
+  // the newest.
+  Result<std::vector<Heartbeat>> heartbeats(Duration age_max = Duration::max());
   Result<> remove_heartbeats_before(Instant time);
 
   // Recorded on first use, unless `random` is null.
@@ -112,8 +125,15 @@ class Control {
   Result<Disposal> read(const DisposalRecord& record);
   Result<> remove(const DisposalRecord& record) { return store_->remove(record.location); }
 
+  // A key's name must be safe in a path. One that is taken is `already_exists`.
+  Result<> add_key(const KeyRecord& key);
+  Result<std::optional<KeyRecord>> key(const std::string& name);
+  Result<std::vector<KeyRecord>> keys();
+  Result<> remove_key(const std::string& name);
+
  private:
   [[nodiscard]] std::string maintenance_folder(const std::string& uuid) const;
+  [[nodiscard]] std::string key_location(const std::string& name) const;
 
   std::shared_ptr<storage::ObjectStore> store_;
   std::string warehouse_;

@@ -172,7 +172,8 @@ void set_schema(const TableMetadata& base, const Schema& schema, std::vector<Upd
   const auto same = std::ranges::find_if(base.schemas, [&](const auto& existing) {
     return existing->fields == schema.fields && existing->identifier_field_ids == schema.identifier_field_ids;
   });
-  if (same == base.schemas.end()) updates.emplace_back(AddSchema{schema});
+  if (same == base.schemas.end())
+    updates.emplace_back(AddSchema{schema, std::max(base.last_column_id, schema.highest_field_id())});
   updates.emplace_back(SetCurrentSchema{same == base.schemas.end() ? last_added : (*same)->id});
 
   // Like Java, leave a mapping that cannot be read as it is rather than hold up the change.

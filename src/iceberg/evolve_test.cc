@@ -103,7 +103,7 @@ TEST_F(Evolve, LosesToAConcurrentChange) {
   const TableChange mine = must(with([](auto& fields) { fields.push_back(column("mine", TypeId::string)); }));
   table.change(must(with([](auto& fields) { fields.push_back(column("theirs", TypeId::int32)); })));
   EXPECT_THAT(iceberg::apply(table.metadata, mine, table.clock.now()),
-              FailsWith(ErrorKind::conflict, "schema id"));
+              FailsWith(ErrorKind::conflict, "current schema changed"));
 }
 
 TEST_F(Evolve, NamesPartitionFieldsAndReusesTheirIds) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "avro/decoder.h"
 #include "iceberg/data_file.h"
 #include "iceberg/table_metadata.h"
 #include "storage/object_store.h"
@@ -101,6 +102,10 @@ Result<> read_manifest(storage::ObjectStore& store, const TableMetadata& table, 
 // Visits only the locations of the live files, which is faster and needs no partition spec.
 Result<> read_live_locations(storage::ObjectStore& store, const ManifestFile& manifest,
                              const std::function<void(std::string_view location)>& visit);
+
+// Reads a data file's description that stands outside any manifest, and so does not say its partition spec.
+// That is taken to be the table's default spec, or else another, whose fields it has.
+Result<DataFile> read_lone_data_file(avro::Decoder& in, const avro::Type& record, const TableMetadata& table);
 
 // Gathers one manifest in memory, compressed. Not thread-safe.
 class ManifestWriter {

@@ -98,7 +98,6 @@ class EntryReader {
     return entry;
   }
 
- private:
   DataFile read_file(avro::Decoder& in, const avro::Type& record) {
     DataFile file{.spec_id = spec_.id, .partition = std::vector<Value>(spec_.fields.size())};
     file.metrics.reserve(column_count_);
@@ -141,6 +140,7 @@ class EntryReader {
     return file;
   }
 
+ private:
   void read_partition(avro::Decoder& in, const avro::Type& record, std::vector<Value>& partition) const {
     read_fields(in, record, [&](int32_t id, const avro::Type& type) {
       const size_t i =
@@ -260,6 +260,26 @@ Result<> read_manifest(storage::ObjectStore& store, const TableMetadata& table, 
   Result<> outcome =
       read_entries(file, table, manifest, [&](ManifestEntry& entry) { return visited = visit(entry); });
   return visited ? in_context("manifest " + manifest.location, std::move(outcome)) : visited;
+}
+
+Result<DataFile> read_lone_data_file(avro::Decoder& in, const avro::Type& record,
+                                     const TableMetadata& table) {
+  CALVE_TRY(require_fields(record, {file_id::file_path, file_id::file_format, file_id::record_count,
+                                    file_id::file_size_in_bytes}));
+  const avro::Type* partition = find_field(record, file_id::partition);
+  const auto suits = [&](const PartitionSpec& spec) {
+    if (partition == nullptr) return spec.fields.empty();
+    return std::ranges::equal(
+        spec.fields, partition->fields,
+        [](const PartitionField& field, const avro::Field& written) { return field.id.value == written.id; });
+  };
+  const auto other = std::ranges::find_if(table.specs, suits);
+  if (other == table.specs.end())
+    return fail(ErrorKind::corrupt, "a file is partitioned as none of the table's specs is");
+  const ManifestFile of_data;
+  DataFile file =
+      EntryReader(table, suits(table.spec()) ? table.spec() : *other, of_data).read_file(in, record);
+  return in.status().transform([&] { return std::move(file); });
 }
 
 Result<> read_live_locations(storage::ObjectStore& store, const ManifestFile& manifest,

@@ -95,42 +95,6 @@ Result<SnapshotId> snapshot_id_of(const Json& object) {
   return SnapshotId{CALVE_TRY(json::get<int64_t>(object, "snapshot-id"))};
 }
 
-Result<Properties> parse_properties(const Json& object, std::string_view what) {
-  if (!object.is_null() && !object.is_object()) {
-    return fail(ErrorKind::corrupt, "'{}' is not an object", what);
-  }
-  Properties properties;
-  for (const auto& [key, value] : object.items()) {
-    properties[key] = CALVE_TRY(json::as<std::string>(value, key));
-  }
-  return properties;
-}
-
-Result<Snapshot> parse_snapshot(std::string_view text) {
-  const Json object = CALVE_TRY(json::parse(text));
-  Snapshot snapshot{.json = std::string(text)};
-  snapshot.id = CALVE_TRY(snapshot_id_of(object));
-  if (const auto parent = CALVE_TRY(json::get_optional<int64_t>(object, "parent-snapshot-id"))) {
-    snapshot.parent_id = SnapshotId{*parent};
-  }
-  snapshot.sequence_number = CALVE_TRY(json::get_or<int64_t>(object, "sequence-number", 0));
-  snapshot.timestamp = CALVE_TRY(timestamp_of(object));
-  snapshot.schema_id = CALVE_TRY(json::get_optional<int32_t>(object, "schema-id"));
-  snapshot.first_row_id = CALVE_TRY(json::get_optional<int64_t>(object, "first-row-id"));
-  snapshot.added_rows = CALVE_TRY(json::get_optional<int64_t>(object, "added-rows"));
-  if (const Json* summary = json::find(object, "summary")) {
-    snapshot.summary = CALVE_TRY(parse_properties(*summary, "summary"));
-  }
-  if (json::find(object, "manifest-list") != nullptr || json::find(object, "manifests") == nullptr) {
-    snapshot.manifest_list = CALVE_TRY(json::get<std::string>(object, "manifest-list"));
-    return snapshot;
-  }
-  for (const Json& manifest : CALVE_TRY(json::get<Elements>(object, "manifests"))) {
-    snapshot.inline_manifests.push_back(CALVE_TRY(json::as<std::string>(manifest, "manifests")));
-  }
-  return snapshot;
-}
-
 Result<> read_schemas(Members& members, const TableMetadata& earlier, TableMetadata& table) {
   std::unordered_map<std::string_view, std::shared_ptr<const Schema>> known;
   for (const auto& schema : earlier.schemas) {
@@ -168,17 +132,7 @@ Result<> read_version_3(Members& members, TableMetadata& table) {
   if (table.next_row_id < 0 || table.next_row_id > std::numeric_limits<int64_t>::max() / 2) {
     return fail(ErrorKind::corrupt, "'next-row-id' is out of range");
   }
-  // Its older rows would read as null, and compaction would store that.
-  Result<> verdict;
-  for_each_field(table.schema().fields, [&](const Field& field, const std::string& name, const Field*) {
-    if (!field.other_members.contains(R"("initial-default":)") ||
-        field.other_members.contains(R"("initial-default":null)"))
-      return;
-    verdict = fail(ErrorKind::unsupported,
-                   "the column {} has a default for older rows, which this version of Calve cannot read",
-                   printable(name));
-  });
-  return verdict;
+  return {};
 }
 
 Result<> read_specs(Members& members, TableMetadata& table) {
@@ -244,14 +198,7 @@ Result<> read_snapshots(Members& members, const TableMetadata& earlier, TableMet
 Result<> read_refs(Members& members, TableMetadata& table) {
   const Json refs = CALVE_TRY(members.take_json("refs"));
   if (!refs.is_null() && !refs.is_object()) return fail(ErrorKind::corrupt, "'refs' is not an object");
-  for (const auto& [name, object] : refs.items()) {
-    SnapshotRef& ref = table.refs[name];
-    ref.snapshot_id = CALVE_TRY(snapshot_id_of(object));
-    ref.is_branch = fold_case(CALVE_TRY(json::get<std::string>(object, "type"))) != "tag";
-    ref.min_snapshots_to_keep = CALVE_TRY(json::get_optional<int32_t>(object, "min-snapshots-to-keep"));
-    ref.max_snapshot_age_ms = CALVE_TRY(json::get_optional<int64_t>(object, "max-snapshot-age-ms"));
-    ref.max_ref_age_ms = CALVE_TRY(json::get_optional<int64_t>(object, "max-ref-age-ms"));
-  }
+  for (const auto& [name, object] : refs.items()) table.refs[name] = CALVE_TRY(parse_ref(object));
   const SnapshotId current{CALVE_TRY(members.take<int64_t>("current-snapshot-id", -1))};
   if (current.value != -1) {
     const auto main =
@@ -286,10 +233,7 @@ Result<> read_logs(Members& members, TableMetadata& table) {
 
 Result<> read_statistics(Members& members, const std::string& key, std::vector<StatisticsFile>& files) {
   return members.take_each(key, [&](std::string_view text) -> Result<> {
-    const Json object = CALVE_TRY(json::parse(text));
-    const SnapshotId id = CALVE_TRY(snapshot_id_of(object));
-    files.push_back(
-        {id, CALVE_TRY(json::get_or<std::string>(object, "statistics-path", "")), std::string(text)});
+    files.push_back(CALVE_TRY(parse_statistics(text)));
     return {};
   });
 }
@@ -323,14 +267,80 @@ Result<TableMetadata> parse_text(std::string_view text, const TableMetadata& ear
 
 }  // namespace
 
-Result<TableMetadata> parse_table_metadata(std::string_view file, const TableMetadata* earlier) {
-  std::string unzipped;
-  if (file.starts_with("\x1F\x8B")) {
-    unzipped = CALVE_TRY(avro::decompress(avro::Codec::gzip, file, unzipped_bytes_max));
-    file = unzipped;
+Result<Properties> parse_properties(const Json& object, std::string_view what) {
+  if (!object.is_null() && !object.is_object()) {
+    return fail(ErrorKind::corrupt, "'{}' is not an object", what);
   }
+  Properties properties;
+  for (const auto& [key, value] : object.items()) {
+    properties[key] = CALVE_TRY(json::as<std::string>(value, key));
+  }
+  return properties;
+}
+
+Result<Snapshot> parse_snapshot(std::string_view text) {
+  const Json object = CALVE_TRY(json::parse(text));
+  Snapshot snapshot{.json = std::string(text)};
+  snapshot.id = CALVE_TRY(snapshot_id_of(object));
+  if (const auto parent = CALVE_TRY(json::get_optional<int64_t>(object, "parent-snapshot-id"))) {
+    snapshot.parent_id = SnapshotId{*parent};
+  }
+  snapshot.sequence_number = CALVE_TRY(json::get_or<int64_t>(object, "sequence-number", 0));
+  snapshot.timestamp = CALVE_TRY(timestamp_of(object));
+  snapshot.schema_id = CALVE_TRY(json::get_optional<int32_t>(object, "schema-id"));
+  snapshot.first_row_id = CALVE_TRY(json::get_optional<int64_t>(object, "first-row-id"));
+  snapshot.added_rows = CALVE_TRY(json::get_optional<int64_t>(object, "added-rows"));
+  snapshot.key_id = CALVE_TRY(json::get_optional<std::string>(object, "key-id"));
+  if (const Json* summary = json::find(object, "summary")) {
+    snapshot.summary = CALVE_TRY(parse_properties(*summary, "summary"));
+  }
+  if (json::find(object, "manifest-list") != nullptr || json::find(object, "manifests") == nullptr) {
+    snapshot.manifest_list = CALVE_TRY(json::get<std::string>(object, "manifest-list"));
+    return snapshot;
+  }
+  for (const Json& manifest : CALVE_TRY(json::get<Elements>(object, "manifests"))) {
+    snapshot.inline_manifests.push_back(CALVE_TRY(json::as<std::string>(manifest, "manifests")));
+  }
+  return snapshot;
+}
+
+Result<SnapshotRef> parse_ref(const Json& object) {
+  SnapshotRef ref;
+  ref.snapshot_id = CALVE_TRY(snapshot_id_of(object));
+  ref.is_branch = fold_case(CALVE_TRY(json::get<std::string>(object, "type"))) != "tag";
+  ref.min_snapshots_to_keep = CALVE_TRY(json::get_optional<int32_t>(object, "min-snapshots-to-keep"));
+  ref.max_snapshot_age_ms = CALVE_TRY(json::get_optional<int64_t>(object, "max-snapshot-age-ms"));
+  ref.max_ref_age_ms = CALVE_TRY(json::get_optional<int64_t>(object, "max-ref-age-ms"));
+  return ref;
+}
+
+Result<StatisticsFile> parse_statistics(std::string_view text) {
+  const Json object = CALVE_TRY(json::parse(text));
+  const SnapshotId id = CALVE_TRY(snapshot_id_of(object));
+  return StatisticsFile{id, CALVE_TRY(json::get_or<std::string>(object, "statistics-path", "")),
+                        std::string(text)};
+}
+
+Result<std::string_view> unzip_if_zipped(std::string_view file, std::string& buffer) {
+  if (!file.starts_with("\x1F\x8B")) return file;
+  return buffer = CALVE_TRY(avro::decompress(avro::Codec::gzip, file, unzipped_bytes_max));
+}
+
+Result<TableMetadata> parse_any_table_metadata(std::string_view file, const TableMetadata* earlier) {
+  std::string unzipped;
   const TableMetadata nothing;
-  return parse_text(file, earlier == nullptr ? nothing : *earlier);
+  return parse_text(CALVE_TRY(unzip_if_zipped(file, unzipped)), earlier == nullptr ? nothing : *earlier);
+}
+
+Result<TableMetadata> parse_table_metadata(std::string_view file, const TableMetadata* earlier) {
+  TableMetadata table = CALVE_TRY(parse_any_table_metadata(file, earlier));
+  if (earlier != nullptr && earlier->schemas == table.schemas &&
+      earlier->current_schema_id == table.current_schema_id)
+    return table;
+  if (const std::string column = table.describe_foreign_column(); !column.empty()) {
+    return fail(ErrorKind::unsupported, "{}, which this version of Calve cannot read", column);
+  }
+  return table;
 }
 
 }  // namespace calve::iceberg

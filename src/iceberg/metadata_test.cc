@@ -115,7 +115,7 @@ TEST(Metadata, RefusesEachUnmetRequirement) {
            AssertLastAssignedFieldId{FieldId{1}}, AssertCurrentSchemaId{1},
            AssertLastAssignedPartitionId{FieldId{999}}, AssertDefaultSpecId{0}}) {
     EXPECT_THAT(iceberg::apply(metadata, {.requirements = {requirement}}, {}),
-                FailsWith(ErrorKind::conflict, "changed"));
+                FailsWith(ErrorKind::conflict, "Requirement failed"));
   }
   EXPECT_THAT(
       iceberg::apply(metadata, {.updates = {AddSnapshot{{.id = SnapshotId{13}, .sequence_number = 2}}}}, {}),

@@ -9,14 +9,6 @@
 namespace calve::iceberg {
 namespace {
 
-void append_properties(std::string& out, std::string_view key, const Properties& properties) {
-  out += fmt::format(R"(,"{}":{{)", key);
-  json::append_each(out, properties, [&](const auto& property) {
-    out += json::quote(property.first) + ":" + json::quote(property.second);
-  });
-  out += '}';
-}
-
 void append_list(std::string& out, std::string_view key, const auto& items, auto append_item) {
   out += fmt::format(R"(,"{}":[)", key);
   json::append_each(out, items, append_item);
@@ -32,13 +24,7 @@ void append_refs(std::string& out, const TableMetadata& metadata) {
   out += fmt::format(R"(,"current-snapshot-id":{},"refs":{{)",
                      main == metadata.refs.end() ? SnapshotId{-1} : main->second.snapshot_id);
   json::append_each(out, metadata.refs, [&](const auto& named) {
-    const auto& [name, ref] = named;
-    out += fmt::format(R"({}:{{"snapshot-id":{},"type":"{}")", json::quote(name), ref.snapshot_id,
-                       ref.is_branch ? "branch" : "tag");
-    append_optional(out, "min-snapshots-to-keep", ref.min_snapshots_to_keep);
-    append_optional(out, "max-snapshot-age-ms", ref.max_snapshot_age_ms);
-    append_optional(out, "max-ref-age-ms", ref.max_ref_age_ms);
-    out += '}';
+    out += fmt::format("{}:{{{}}}", json::quote(named.first), members_of(named.second));
   });
   out += '}';
 }
@@ -54,16 +40,34 @@ size_t expected_bytes(const TableMetadata& metadata) {
 
 }  // namespace
 
+std::string to_json(const Properties& properties) {
+  std::string out = "{";
+  json::append_each(out, properties, [&](const auto& property) {
+    out += json::quote(property.first) + ":" + json::quote(property.second);
+  });
+  return out + "}";
+}
+
+std::string members_of(const SnapshotRef& ref) {
+  std::string out =
+      fmt::format(R"("snapshot-id":{},"type":"{}")", ref.snapshot_id, ref.is_branch ? "branch" : "tag");
+  append_optional(out, "min-snapshots-to-keep", ref.min_snapshots_to_keep);
+  append_optional(out, "max-snapshot-age-ms", ref.max_snapshot_age_ms);
+  append_optional(out, "max-ref-age-ms", ref.max_ref_age_ms);
+  return out;
+}
+
 std::string to_json(const Snapshot& snapshot) {
   std::string out =
       fmt::format(R"({{"sequence-number":{},"snapshot-id":{})", snapshot.sequence_number, snapshot.id);
   append_optional(out, "parent-snapshot-id", snapshot.parent_id);
   out += fmt::format(R"(,"timestamp-ms":{})", epoch_millis(snapshot.timestamp));
-  append_properties(out, "summary", snapshot.summary);
+  if (!snapshot.summary.empty()) out += R"(,"summary":)" + to_json(snapshot.summary);
   out += R"(,"manifest-list":)" + json::quote(snapshot.manifest_list);
   append_optional(out, "schema-id", snapshot.schema_id);
   append_optional(out, "first-row-id", snapshot.first_row_id);
   append_optional(out, "added-rows", snapshot.added_rows);
+  append_optional(out, "key-id", snapshot.key_id.transform(json::quote));
   return out + "}";
 }
 
@@ -73,7 +77,6 @@ std::string schema_text(const TableMetadata& metadata, const Schema& schema) {
 }
 
 std::string to_json(const TableMetadata& metadata) {
-  CALVE_CHECK(metadata.format_version >= 2);
   std::string out;
   out.reserve(expected_bytes(metadata));
   out += fmt::format(
@@ -85,6 +88,10 @@ std::string to_json(const TableMetadata& metadata) {
       metadata.current_schema_id, metadata.default_spec_id, metadata.last_partition_id,
       metadata.default_sort_order_id);
   if (metadata.is_version_3()) out += fmt::format(R"(,"next-row-id":{})", metadata.next_row_id);
+  if (metadata.format_version == 1) {
+    out += fmt::format(R"(,"schema":{},"partition-spec":{})", schema_text(metadata, metadata.schema()),
+                       to_json(metadata.spec().fields));
+  }
   append_list(out, "schemas", metadata.schemas,
               [&](const auto& schema) { out += schema_text(metadata, *schema); });
   const auto append_from = [&](const std::map<int32_t, std::string>& texts) {
@@ -92,7 +99,7 @@ std::string to_json(const TableMetadata& metadata) {
   };
   append_list(out, "partition-specs", metadata.specs, append_from(metadata.spec_json));
   append_list(out, "sort-orders", metadata.sort_orders, append_from(metadata.sort_order_json));
-  append_properties(out, "properties", metadata.properties);
+  out += R"(,"properties":)" + to_json(metadata.properties);
   append_refs(out, metadata);
   append_list(out, "snapshots", metadata.snapshots, [&](const auto& snapshot) {
     if (snapshot->json.empty()) out += to_json(*snapshot);

@@ -47,6 +47,9 @@ struct Type {
   int32_t length = 0;     // fixed
   // A struct's fields; a list's "element"; a map's "key" and "value".
   std::vector<Field> fields;
+  // The name of a type of version 3, such as "variant", that Calve keeps for other engines but cannot read.
+  // `id` is then only the nearest that it has.
+  std::string foreign_name{};
 
   [[nodiscard]] bool is_nested() const { return id >= TypeId::structure; }
   bool operator==(const Type&) const = default;

@@ -27,7 +27,9 @@ void append_fields(std::string& out, const std::vector<Field>& fields) {
 }
 
 void append_type(std::string& out, const Type& type) {
-  if (type.id == TypeId::structure) {
+  if (!type.foreign_name.empty()) {
+    out += json::quote(type.foreign_name);
+  } else if (type.id == TypeId::structure) {
     out += R"({"type":"struct",)";
     append_fields(out, type.fields);
     out += '}';
@@ -78,8 +80,8 @@ Result<Type> parse_type(const Json& type) {
     if (std::ranges::any_of(
             std::array{"timestamp_ns", "timestamptz_ns", "variant", "unknown", "geometry", "geography"},
             begins_it)) {
-      return fail(ErrorKind::unsupported, "a column has the type {}, which this version of Calve cannot read",
-                  json::quote(name));
+      return Type{.id = name.starts_with("timestamp") ? TypeId::timestamp : TypeId::binary,
+                  .foreign_name = name};
     }
     auto primitive = parse_primitive_type(name);
     if (!primitive) primitive.error().kind = ErrorKind::corrupt;
@@ -147,7 +149,7 @@ std::string to_json(const PartitionSpec& spec) {
 Result<PartitionSpec> parse_spec(std::string_view text) {
   const Json parsed = CALVE_TRY(json::parse(text));
   PartitionSpec spec;
-  if (!parsed.is_array()) spec.id = CALVE_TRY(json::get<int32_t>(parsed, "spec-id"));
+  if (!parsed.is_array()) spec.id = CALVE_TRY(json::get_or(parsed, "spec-id", 0));
   const Elements fields = CALVE_TRY(parsed.is_array() ? json::as<Elements>(parsed, "fields")
                                                       : json::get<Elements>(parsed, "fields"));
   for (const Json& object : fields) {

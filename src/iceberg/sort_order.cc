@@ -29,7 +29,7 @@ std::string to_json(const SortOrder& order) {
 
 Result<SortOrder> parse_sort_order(std::string_view text) {
   const json::Json object = CALVE_TRY(json::parse(text));
-  SortOrder order{CALVE_TRY(json::get<int32_t>(object, "order-id"))};
+  SortOrder order{CALVE_TRY(json::get_or(object, "order-id", 0))};
   for (const json::Json& field : CALVE_TRY(json::get<json::Elements>(object, "fields"))) {
     const auto word = [&](const char* key) { return json::get<std::string>(field, key); };
     const FieldId source_id{CALVE_TRY(json::get<int32_t>(field, "source-id"))};

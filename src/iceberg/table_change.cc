@@ -1,9 +1,11 @@
 #include "iceberg/table_change.h"
 
-#include "base/encoding.h"
-
 #include <algorithm>
 #include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "base/encoding.h"
 
 #include "base/text.h"
 #include "iceberg/json.h"
@@ -12,37 +14,6 @@
 
 namespace calve::iceberg {
 namespace {
-
-Result<> expect(std::string_view what, const auto& actual, const auto& expected) {
-  if (actual == expected) return {};
-  return fail(ErrorKind::conflict, "the table changed meanwhile: {} is {}, not {}", what, actual, expected);
-}
-
-Result<> check(const TableMetadata& table, const AssertTableUuid& required) {
-  return expect("its UUID", fold_case(table.uuid), fold_case(required.uuid));
-}
-Result<> check(const TableMetadata& table, const AssertRefSnapshotId& required) {
-  const auto ref = table.refs.find(required.ref);
-  const auto describe = [](SnapshotId id) { return fmt::format("at snapshot {}", id); };
-  return expect(required.ref, ref == table.refs.end() ? "absent" : describe(ref->second.snapshot_id),
-                required.snapshot_id ? describe(*required.snapshot_id) : "absent");
-}
-Result<> check(const TableMetadata& table, const AssertLastAssignedFieldId& required) {
-  return expect("its last column id", table.last_column_id, required.id);
-}
-Result<> check(const TableMetadata& table, const AssertCurrentSchemaId& required) {
-  return expect("its schema id", table.current_schema_id, required.id);
-}
-Result<> check(const TableMetadata& table, const AssertLastAssignedPartitionId& required) {
-  return expect("its last partition field id", table.last_partition_id, required.id);
-}
-Result<> check(const TableMetadata& table, const AssertDefaultSpecId& required) {
-  return expect("its partition spec id", table.default_spec_id, required.id);
-}
-
-Result<> check(const TableMetadata& table, const AssertDefaultSortOrderId& required) {
-  return expect("its sort order id", table.default_sort_order_id, required.id);
-}
 
 Result<> check_text(const Properties& properties) {
   for (const auto& [key, value] : properties) {
@@ -54,6 +25,10 @@ Result<> check_text(const Properties& properties) {
 
 // What Java checks each time it loads a table.
 Result<> check_layout(const TableMetadata& table) {
+  if (const std::string column = table.describe_foreign_column(); !column.empty() && !table.is_version_3()) {
+    return fail(ErrorKind::invalid, "{} is not supported until v3; set the property format-version to 3",
+                column);
+  }
   const Schema& schema = table.schema();
   CALVE_TRY(check_spec(table.spec(), schema));
   for (const PartitionSpec& spec : table.specs) {
@@ -78,6 +53,24 @@ Result<> check_layout(const TableMetadata& table) {
   return {};
 }
 
+// Calve does not model them, so they stay among the table's other members.
+Result<> replace_encryption_key(std::string& other_members, const std::string& id, const std::string& key) {
+  json::Json members = CALVE_TRY(json::parse(R"({"":null)" + other_members + "}"));
+  json::Json keys = json::Json::array();
+  for (const json::Json& kept : CALVE_TRY(json::get_or<json::Elements>(members, "encryption-keys", {}))) {
+    if (json::get<std::string>(kept, "key-id").value_or("") != id) keys.push_back(kept);
+  }
+  if (!key.empty()) keys.push_back(CALVE_TRY(json::parse(key)));
+  members["encryption-keys"] = std::move(keys);
+  members.erase("");
+  const std::string text = members.dump();
+  other_members = "," + text.substr(1, text.size() - 2);
+  return {};
+}
+
+// Ids come from files and requests, so the next one may not fit.
+int32_t after(int32_t id) { return std::min(id, field_id_max.value) + 1; }
+
 // Applies updates one after another, to a copy of the metadata.
 class Updater {
  public:
@@ -88,6 +81,7 @@ class Updater {
   Result<> operator()(const AddSchema& update) {
     CALVE_TRY(check_fields(update.schema.fields));
     changes_layout_ = true;
+    table_.last_column_id = std::max(table_.last_column_id, update.last_column_id.value_or(FieldId{}));
     Schema schema = update.schema;
     schema.id = 0;
     for (const auto& existing : table_.schemas) {
@@ -96,7 +90,7 @@ class Updater {
         added_schema_id_ = existing->id;
         return {};
       }
-      schema.id = std::max(schema.id, existing->id + 1);
+      schema.id = std::max(schema.id, after(existing->id));
     }
     added_schema_id_ = schema.id;
     table_.last_column_id = std::max(table_.last_column_id, schema.highest_field_id());
@@ -114,6 +108,8 @@ class Updater {
   }
 
   Result<> operator()(const AddSpec& update) {
+    if (table_.find_schema(table_.current_schema_id) == nullptr)
+      return fail(ErrorKind::invalid, "a schema must come before a partition spec");
     CALVE_TRY(check_spec(update.spec, table_.schema()));
     changes_layout_ = true;
     PartitionSpec spec{.fields = update.spec.fields};
@@ -122,7 +118,7 @@ class Updater {
         added_spec_id_ = existing.id;
         return {};
       }
-      spec.id = std::max(spec.id, existing.id + 1);
+      spec.id = std::max(spec.id, after(existing.id));
     }
     added_spec_id_ = spec.id;
     for (const PartitionField& field : spec.fields) {
@@ -149,7 +145,7 @@ class Updater {
         added_order_id_ = existing.id;
         return {};
       }
-      if (!order.fields.empty()) order.id = std::max(order.id, existing.id + 1);
+      if (!order.fields.empty()) order.id = std::max(order.id, after(existing.id));
     }
     added_order_id_ = table_.sort_orders.emplace_back(std::move(order)).id;
     return {};
@@ -189,7 +185,10 @@ class Updater {
     if (table_.find_snapshot(snapshot.id) != nullptr) {
       return fail(ErrorKind::conflict, "the table already has snapshot {}", snapshot.id);
     }
-    if (snapshot.sequence_number <= table_.last_sequence_number) {
+    if (table_.format_version == 1) {
+      snapshot.sequence_number = 0;
+    } else if (snapshot.sequence_number <= table_.last_sequence_number &&
+               (snapshot.parent_id || !replaces_table_)) {
       return fail(ErrorKind::conflict, "the table changed meanwhile: sequence number {} is taken",
                   snapshot.sequence_number);
     }
@@ -202,12 +201,15 @@ class Updater {
         return fail(ErrorKind::conflict, "the table changed meanwhile: its next row id is {}",
                     table_.next_row_id);
       }
-      table_.next_row_id = *snapshot.first_row_id + *snapshot.added_rows;
+      if (__builtin_add_overflow(*snapshot.first_row_id, *snapshot.added_rows, &table_.next_row_id))
+        return fail(ErrorKind::invalid, "the row ids overflow");
     }
+    if (snapshot.manifest_list.empty())
+      return fail(ErrorKind::invalid, "snapshot {} has no manifest list", snapshot.id);
     CALVE_TRY(check_text(snapshot.summary));
     snapshot.timestamp = from_epoch_millis(epoch_millis(snapshot.timestamp));
     snapshot.json = to_json(snapshot);
-    table_.last_sequence_number = snapshot.sequence_number;
+    table_.last_sequence_number = std::max(table_.last_sequence_number, snapshot.sequence_number);
     table_.last_updated = std::max(table_.last_updated, snapshot.timestamp);
     added_snapshots_.insert(snapshot.id);
     table_.snapshots.push_back(std::make_shared<const Snapshot>(std::move(snapshot)));
@@ -228,6 +230,7 @@ class Updater {
 
   Result<> operator()(const RemoveSnapshotRef& update) {
     table_.refs.erase(update.name);
+    replaces_table_ |= update.name == main_branch;
     return {};
   }
 
@@ -259,11 +262,53 @@ class Updater {
   }
 
   Result<> operator()(const UpgradeFormatVersion& update) {
-    table_.format_version = std::max(table_.format_version, update.version);
+    if (update.version < table_.format_version || update.version > 3) {
+      return fail(ErrorKind::invalid, "the format version cannot go from {} to {}", table_.format_version,
+                  update.version);
+    }
+    table_.format_version = update.version;
     return {};
   }
 
+  Result<> operator()(const AssignUuid& update) {
+    // Calve tells a table from its successor by this alone.
+    if (!table_.uuid.empty() && fold_case(table_.uuid) != fold_case(update.uuid))
+      return fail(ErrorKind::invalid, "a table's UUID cannot change");
+    if (!is_uuid(update.uuid))
+      return fail(ErrorKind::invalid, "'{}' is not a UUID", printable(excerpt(update.uuid)));
+    table_.uuid = update.uuid;
+    return {};
+  }
+
+  Result<> operator()(const SetLocation& update) {
+    table_.location = update.location.substr(0, update.location.find_last_not_of('/') + 1);
+    return {};
+  }
+
+  Result<> operator()(const SetStatistics& update) {
+    CALVE_TRY((*this)(RemoveStatistics{update.file.snapshot_id, update.is_of_partitions}));
+    statistics(update.is_of_partitions).push_back(update.file);
+    return {};
+  }
+
+  Result<> operator()(const RemoveStatistics& update) {
+    std::erase_if(statistics(update.is_of_partitions),
+                  [&](const StatisticsFile& file) { return file.snapshot_id == update.snapshot_id; });
+    return {};
+  }
+
+  Result<> operator()(const AddEncryptionKey& update) {
+    return replace_encryption_key(table_.other_members, update.id, update.json);
+  }
+  Result<> operator()(const RemoveEncryptionKey& update) {
+    return replace_encryption_key(table_.other_members, update.id, "");
+  }
+
   Result<TableMetadata> finish(const Snapshot* old_head) && {
+    if (table_.find_schema(table_.current_schema_id) == nullptr ||
+        table_.find_spec(table_.default_spec_id) == nullptr) {
+      return fail(ErrorKind::invalid, "a table needs a current schema and a default partition spec");
+    }
     if (changes_layout_) CALVE_TRY(check_layout(table_));
     // One entry for the whole change, since no reader ever saw the heads in between.
     if (const Snapshot* head = table_.current_snapshot(); head != nullptr && head != old_head) {
@@ -275,24 +320,32 @@ class Updater {
   }
 
  private:
+  std::vector<StatisticsFile>& statistics(bool of_partitions) {
+    return of_partitions ? table_.partition_statistics : table_.statistics;
+  }
+
   TableMetadata table_;
   int32_t added_schema_id_ = last_added;
   int32_t added_spec_id_ = last_added;
   int32_t added_order_id_ = last_added;
   std::set<SnapshotId> added_snapshots_;
   bool changes_layout_ = false;
+  // Java does not renumber the first snapshot of a replacement, which shares no files with the others.
+  bool replaces_table_ = false;
 };
 
 }  // namespace
 
 Result<TableMetadata> apply(const TableMetadata& base, const TableChange& change, Instant now) {
-  for (const Requirement& requirement : change.requirements) {
-    CALVE_TRY(std::visit([&](const auto& required) { return check(base, required); }, requirement));
-  }
+  CALVE_TRY(check_requirements(base, change.requirements));
   if (change.updates.empty()) return base;
   CALVE_TRY(base.check_writable());
+  return apply_updates(base, change.updates, now);
+}
+
+Result<TableMetadata> apply_updates(const TableMetadata& base, std::span<const Update> updates, Instant now) {
   Updater updater(base, now);
-  for (const Update& update : change.updates) CALVE_TRY(std::visit(updater, update));
+  for (const Update& update : updates) CALVE_TRY(std::visit(updater, update));
   return std::move(updater).finish(base.current_snapshot());
 }
 

@@ -11,6 +11,7 @@
 // Requirements and updates, named as in the REST specification, so that one change suits every catalog.
 namespace calve::iceberg {
 
+struct AssertCreate {};
 struct AssertTableUuid {
   std::string uuid;
 };
@@ -34,14 +35,16 @@ struct AssertDefaultSortOrderId {
   int32_t id;
 };
 using Requirement =
-    std::variant<AssertTableUuid, AssertRefSnapshotId, AssertLastAssignedFieldId, AssertCurrentSchemaId,
-                 AssertLastAssignedPartitionId, AssertDefaultSpecId, AssertDefaultSortOrderId>;
+    std::variant<AssertCreate, AssertTableUuid, AssertRefSnapshotId, AssertLastAssignedFieldId,
+                 AssertCurrentSchemaId, AssertLastAssignedPartitionId, AssertDefaultSpecId,
+                 AssertDefaultSortOrderId>;
 
 // Stands for the schema, spec or sort order that the same change added.
 constexpr int32_t last_added = -1;
 
 struct AddSchema {
   Schema schema;
+  std::optional<FieldId> last_column_id{};  // Older servers need it.
 };
 struct SetCurrentSchema {
   int32_t id;
@@ -87,10 +90,32 @@ struct RemoveProperties {
 struct UpgradeFormatVersion {
   int32_t version;
 };
+struct AssignUuid {
+  std::string uuid;
+};
+struct SetLocation {
+  std::string location;
+};
+struct SetStatistics {
+  StatisticsFile file;
+  bool is_of_partitions = false;
+};
+struct RemoveStatistics {
+  SnapshotId snapshot_id;
+  bool is_of_partitions = false;
+};
+struct AddEncryptionKey {
+  std::string id;
+  std::string json;
+};
+struct RemoveEncryptionKey {
+  std::string id;
+};
 using Update =
     std::variant<AddSchema, SetCurrentSchema, AddSpec, SetDefaultSpec, AddSortOrder, SetDefaultSortOrder,
                  RemoveSchemas, RemovePartitionSpecs, AddSnapshot, SetSnapshotRef, RemoveSnapshotRef,
-                 RemoveSnapshots, SetProperties, RemoveProperties, UpgradeFormatVersion>;
+                 RemoveSnapshots, SetProperties, RemoveProperties, UpgradeFormatVersion, AssignUuid,
+                 SetLocation, SetStatistics, RemoveStatistics, AddEncryptionKey, RemoveEncryptionKey>;
 
 struct TableChange {
   std::vector<Requirement> requirements;
@@ -99,6 +124,9 @@ struct TableChange {
 
 // The metadata after a change. An unmet requirement or a stale sequence number is a `conflict`.
 Result<TableMetadata> apply(const TableMetadata& base, const TableChange& change, Instant now);
+// Its two halves, which also serve a table of a version that Calve does not write rows to.
+Result<> check_requirements(const TableMetadata& table, std::span<const Requirement> requirements);
+Result<TableMetadata> apply_updates(const TableMetadata& base, std::span<const Update> updates, Instant now);
 
 // The updates that give a table those of these properties that it lacks, its format version included.
 Result<std::vector<Update>> plan_properties(const TableMetadata& base, Properties wanted);

@@ -4,9 +4,8 @@
 #include <ranges>
 #include <unordered_map>
 
-#include "base/ranges.h"
 #include "base/text.h"
-#include "iceberg/table_change.h"
+#include "iceberg/new_table.h"
 
 namespace calve::iceberg {
 namespace {
@@ -18,13 +17,6 @@ const T* find_by_id(const std::vector<std::shared_ptr<const T>>& items, Id id) {
     if (item->id == id) return item.get();
   }
   return nullptr;
-}
-
-void clear_ids(std::vector<Field>& fields) {
-  for (Field& field : fields) {
-    field.id = {};
-    clear_ids(field.type.fields);
-  }
 }
 
 }  // namespace
@@ -152,16 +144,30 @@ Result<> TableMetadata::check_writable() const {
       format_version);
 }
 
+std::string TableMetadata::describe_foreign_column() const {
+  std::string found;
+  for (const auto& each : schemas) {
+    for_each_field(each->fields, [&](const Field& field, const std::string& name, const Field*) {
+      if (!field.type.foreign_name.empty()) {
+        found =
+            fmt::format("the column {} has the type {}", printable(name), printable(field.type.foreign_name));
+      }
+      // Its older rows would read as null, and compaction would store that.
+      if (each->id == current_schema_id && field.other_members.contains(R"("initial-default":)") &&
+          !field.other_members.contains(R"("initial-default":null)")) {
+        found = fmt::format("the column {} has a default for older rows", printable(name));
+      }
+    });
+  }
+  return found;
+}
+
 Result<TableMetadata> new_table(std::string uuid, std::string location, std::vector<Field> fields,
                                 Properties properties, Instant now, FieldId first_field_id) {
-  clear_ids(fields);
-  assign_ids(fields, FieldId{first_field_id.value - 1});
-  TableChange change;
-  change.updates.emplace_back(AddSchema{{.fields = std::move(fields)}});
-  change.updates.emplace_back(AddSpec{});
-  const TableMetadata empty{.uuid = std::move(uuid), .location = std::move(location)};
-  add_all(change.updates, CALVE_TRY(plan_properties(empty, std::move(properties))));
-  return iceberg::apply(empty, change, now);
+  CALVE_TRY(plan_properties({}, properties));
+  return define_table(std::move(uuid), std::move(location),
+                      {.schema = {.fields = std::move(fields)}, .properties = std::move(properties)}, now,
+                      first_field_id);
 }
 
 }  // namespace calve::iceberg

@@ -30,6 +30,7 @@ struct Snapshot {
   // From version 3: the row ids that it gives out.
   std::optional<int64_t> first_row_id{};
   std::optional<int64_t> added_rows{};
+  std::optional<std::string> key_id{};  // From version 3, if its manifest list is encrypted.
   // Version 1 could list the manifests here, and have no manifest list.
   std::vector<std::string> inline_manifests{};
   // As it stands in the metadata file. Set once the snapshot is part of a table.
@@ -139,9 +140,11 @@ struct TableMetadata {
   [[nodiscard]] bool is_version_3() const { return format_version >= 3; }
   // Fails with `unsupported` unless Calve can commit to this table.
   [[nodiscard]] Result<> check_writable() const;
+  // Names a column that only version 3 can have, and that Calve cannot read. Empty if there is none.
+  [[nodiscard]] std::string describe_foreign_column() const;
 };
 
-// An empty, unpartitioned table. The fields get fresh ids, from `first_field_id` up.
+// An empty, unpartitioned table that Calve can write. The fields get fresh ids, from `first_field_id` up.
 Result<TableMetadata> new_table(std::string uuid, std::string location, std::vector<Field> fields,
                                 Properties properties, Instant now, FieldId first_field_id = FieldId{1});
 

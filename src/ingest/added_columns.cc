@@ -56,6 +56,12 @@ auto find_added(std::span<const Field> fields, std::string_view name) {
       fields, [&](const Field& field) { return field.name == name && shape::is_added_column(field); });
 }
 
+bool takes_own_columns(const shape::Shape& shape, const TableOptions& options) {
+  const auto asked = options.properties.find(shape::own_columns_property);
+  return options.keying.has_index() ||
+         (asked == options.properties.end() ? shape.takes_own_columns : asked->second != "false");
+}
+
 bool is_needed(const std::string& name, const shape::Shape& shape, const TableOptions& options) {
   const shape::History& history = shape.value.history;
   const bool keeps_raw = options.keeps_raw;
@@ -63,6 +69,7 @@ bool is_needed(const std::string& name, const shape::Shape& shape, const TableOp
   if (name == shape::deleted_at_column) return options.keying.has_soft_deletes;
   if (name == shape::key_column) return !shape.key.fields.empty();
   if (name == shape::raw_column) return keeps_raw;
+  if (!takes_own_columns(shape, options)) return keeps_raw && name == shape::schema_id_column;
   if (name == shape::schema_id_column) {
     return keeps_raw || std::ranges::any_of(history.versions, [](const shape::Version& version) {
              return !version.id.empty();

@@ -55,7 +55,9 @@ Result<> check_table(const TableOptions& options, const iceberg::TableMetadata* 
   const std::string from_the_start = remedy(options, topic_flags(options) + "--to earliest");
   if (table == nullptr) {
     if (!claimed_uuid) return {};
-    return fail(stop, "the table was dropped. To create it again and read all that Kafka still has, run {}",
+    return fail(stop,
+                "the table was dropped. To create it again and read all that Kafka still has, run {}. If it "
+                "was dropped through Calve's REST catalog, `calve undrop` can bring it back",
                 from_the_start);
   }
   const table::Progress progress = CALVE_TRY(table::read_progress(*table));
@@ -65,18 +67,43 @@ Result<> check_table(const TableOptions& options, const iceberg::TableMetadata* 
                 "use --to current",
                 agrees.error().message, remedy(options, "--to history"));
   }
-  if (progress.sequence > 0) return {};
+  if (progress.sequence > 0) return check_sink_is_gone(options, *table, progress);
   if (claimed_uuid && *claimed_uuid != table->uuid) {
     return fail(stop,
                 "the table was dropped and created again: its UUID changed from {} to {}. To fill the new "
                 "one with all that Kafka still has, run {}",
                 *claimed_uuid, table->uuid, from_the_start);
   }
+  if (std::ranges::any_of(table->snapshots, [](const auto& snapshot) {
+        return snapshot->summary.contains("kafka.connect.commit-id");
+      })) {
+    return fail(stop,
+                "the Kafka Connect sink has been writing the table. To go on where it left off, stop it and "
+                "run `calve adopt{}`",
+                options.command_flags);
+  }
   if (has_rows(*table)) {
     return fail(stop,
                 "the table has rows but no record of where they came from, so any start could repeat or skip "
                 "some. Choose one with {}",
                 remedy(options, topic_flags(options) + "--to earliest|latest|TIME|group:NAME"));
+  }
+  return {};
+}
+
+Result<> check_sink_is_gone(const TableOptions& options, const iceberg::TableMetadata& table,
+                            const table::Progress& progress) {
+  const auto sink = table.properties.find(adopted_property);
+  if (sink == table.properties.end()) return {};
+  for (const auto& snapshot : table.snapshots) {
+    if (snapshot->sequence_number <= progress.restart_sequence || !snapshot->summary.contains(sink->second))
+      continue;
+    return fail(stop,
+                "the Kafka Connect sink that it was adopted from has committed snapshot {}, so both are "
+                "feeding it. Delete the connector, "
+                "and undo its rows with `calve rollback {} --to {} --reread`; or keep them, with {}",
+                snapshot->id, options.name, snapshot->parent_id.value_or(snapshot->id),
+                remedy(options, "--to current"));
   }
   return {};
 }

@@ -13,6 +13,15 @@
 // Where it cannot, the error is `needs_decision`, and quotes the command that settles it.
 namespace calve::ingest {
 
+// The Kafka Connect Iceberg sink has a key that begins so in the summary of each of its commits. An adopted
+// table's property holds the whole key of the sink that it was taken from.
+constexpr std::string_view sink_offsets_prefix = "kafka.connect.offsets.";
+constexpr std::string_view adopted_property = "calve.adopted-from";
+
+// Fails with `needs_decision` if that sink has committed to the table since its offsets were last set.
+Result<> check_sink_is_gone(const TableOptions& options, const iceberg::TableMetadata& table,
+                            const table::Progress& progress);
+
 using TopicMap = std::map<std::string, kafka::Topic>;
 
 // A topic's name among the sources of a progress record, and back.

@@ -44,6 +44,13 @@ Result<int32_t> unpartitioned_spec(const catalog::Table& table) {
   return found->id;
 }
 
+bool is_within_table(const std::string& location, const iceberg::TableMetadata& table) {
+  const auto is_in = [&](const std::string& folder) {
+    return location.starts_with(folder + "/") && !location.contains("/..") && !location.contains('\\');
+  };
+  return is_in(table.location) || is_in(table.data_folder());
+}
+
 std::shared_ptr<arrow::ArrayData> build_column(const arrow::Field& field, const DeadLetters& letters,
                                                Instant now) {
   std::vector<size_t> all(letters.rejects().size());
@@ -122,6 +129,11 @@ Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progr
     const int32_t spec_id = CALVE_TRY(unpartitioned_spec(table));
     for (const table::DeadLetterFile& file : main_progress.dead_letters) {
       if (file.sequence <= drained_) continue;
+      // Whoever can write the main table can list any file, which must not get it read.
+      if (!is_within_table(file.location, *table.metadata)) {
+        log::warning("{}: a file that is not in its folder is left out: {}", name_, file.location);
+        continue;
+      }
       const auto opened = table.store->open(file.location);
       if (!opened && opened.error().kind == ErrorKind::not_found) {
         log::warning("{}: {} dead letters are left out, as their file has been deleted: {}", name_,

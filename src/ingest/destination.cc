@@ -128,12 +128,13 @@ Result<Destination::Outcome> Destination::commit(Batch& batch, const Marks& mark
   const table::Committed committed = CALVE_TRY(try_commit_());
   TableView view = CALVE_TRY(view_of(committed.table));
   try_commit_ = nullptr;
-  return Outcome{committed.outcome, std::move(view)};
+  return Outcome{committed.outcome, std::move(view), committed.exposure, committed.has_lost_a_race};
 }
 
 Result<TableView> Destination::view_of(const catalog::Table& table) {
   table::Progress progress = CALVE_TRY(table::read_progress(*table.metadata));
   CALVE_TRY(table::check_history(*table.metadata, progress));
+  CALVE_TRY(check_sink_is_gone(*options_, *table.metadata, progress));
   if (table::last_migration(*table.metadata) != migration_)
     return fail(ErrorKind::needs_decision, "the table has been migrated");
   layout_ = CALVE_TRY(RowLayout::of(table, *options_, shaper_, layout_));

@@ -24,6 +24,8 @@ class Destination {
   struct Outcome {
     table::CommitOutcome outcome;
     TableView view;
+    Duration exposure;
+    bool has_lost_a_race;
   };
   using Marks = std::vector<std::shared_ptr<const table::Mark>>;
 

@@ -95,6 +95,7 @@ struct Limits {
   // Tables whose positions in a partition are this close share one read of it.
   int64_t shared_read_gap_max = 20'000;
   upsert::IndexLimits index{};
+  bool is_remote = false;  // Requests are slow and may be paid for, so idle tables are looked at less often.
 
   // Each core may be writing one row group while the next fills.
   [[nodiscard]] size_t row_group_bytes() const {

@@ -14,7 +14,8 @@ namespace {
 
 using Cause = Health::Cause;
 
-constexpr Duration refresh_interval = 1s;
+// Commits that are merely due leave the table free for at least half of the time.
+constexpr int rest_per_exposure = 2;
 // A table that holds the shared reader up for this long is left behind until it recovers.
 constexpr Duration congestion_patience = 1s;
 
@@ -105,10 +106,7 @@ void TableTask::drive_pipeline() {
   if (pipeline_->halt()) interruption_ = pipeline_->halt();
   const bool is_pressed = is_urgent();
   if (is_pressed) pipeline_->hurry_tables();
-  // The oldest record must be readable within the freshness, with a margin for a slow commit.
-  seal_if_due(is_pressed
-                  ? 0s
-                  : std::max(options_->freshness * 2 / 3 - commit_time_ * 3 / 2, options_->freshness / 4));
+  seal_if_due(is_pressed ? 0s : patience());
   if (is_calling_ || batch_) return;
 
   Result<std::shared_ptr<Batch>> batch = pipeline_->take_batch();
@@ -121,6 +119,23 @@ void TableTask::drive_pipeline() {
     health_.set(Cause::flow, *interruption_);
     start_over();
   }
+}
+
+Duration TableTask::patience() const {
+  // The oldest record must be readable within the freshness, with a margin for a slow commit.
+  const Duration for_freshness =
+      std::max(options_->freshness * 2 / 3 - commit_time_ * 3 / 2 - head_start_, options_->freshness / 4);
+  // A table takes one commit at a time. Each worker keeps to its partitions' share of that time, so where
+  // commits would crowd each other out, all batches grow alike and no worker is starved.
+  const auto all = static_cast<int64_t>(ends_.partition_count());
+  return std::max(for_freshness,
+                  exposure_ * rest_per_exposure * all / std::max<int64_t>(std::ssize(owned_), 1));
+}
+
+// While it catches up, a command may be waiting to hear that other workers have too.
+Duration TableTask::refresh_interval() const {
+  if (!limits_.is_remote || !ends_.has_reached_first_ends()) return 1s;
+  return std::clamp<Duration>(options_->freshness, 1s, 1min);
 }
 
 void TableTask::seal_if_due(Duration patience) {
@@ -175,8 +190,8 @@ void TableTask::call(Cause cause, Work work, Done done) {
         if (!result) return on_error(cause, result.error());
         health_.clear(Cause::call);
         assignments_loaded_ = assignments;
-        refresh_after_ = now() + refresh_interval;
         done(*std::move(result));
+        refresh_after_ = now() + refresh_interval();
       });
 }
 
@@ -213,6 +228,12 @@ void TableTask::on_committed(Destination::Outcome outcome) {
     return;
   }
   commit_time_ = std::max(now() - pipeline_->sealed_at(), commit_time_ * 7 / 8);
+  // One attempt that an outage has drawn out must not slow the next ones much.
+  exposure_ += (std::min<Duration>(outcome.exposure, 2 * exposure_ + 500ms) - exposure_) / 4;
+  // Workers with one rhythm would meet at every commit, so one that has lost shifts its phase.
+  head_start_ = outcome.has_lost_a_race
+                    ? options_->freshness * static_cast<int64_t>(environment_.random.below(300)) / 1000
+                    : 0s;
   log_commit(*options_, *batch_);
   pipeline_->on_committed(*std::exchange(batch_, nullptr));
   update(std::move(outcome.view));

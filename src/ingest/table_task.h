@@ -93,6 +93,8 @@ class TableTask {
   void on_revoked(const kafka::Partition& partition);
 
   void drive_pipeline();
+  [[nodiscard]] Duration patience() const;
+  [[nodiscard]] Duration refresh_interval() const;
   [[nodiscard]] bool is_urgent() const;
   [[nodiscard]] bool has_read_first_ends() const;
   [[nodiscard]] bool has_just_caught_up() const;
@@ -152,6 +154,8 @@ class TableTask {
   bool is_hurried_ = false;
   bool is_winding_down_ = false;
   Duration commit_time_{};  // From seal to commit: the recent peak.
+  Duration exposure_{};     // Of one attempt to commit: the recent mean.
+  Duration head_start_{};   // How much sooner than usual the next batch is sealed.
   Jobs jobs_;
 };
 

@@ -1,1 +1,1 @@
-calve_library(kafka USES calve_base lib::rdkafka)
+calve_library(kafka USES calve_net lib::rdkafka)

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "kafka/handle.h"
+#include "kafka/security.h"
 
 namespace calve::kafka {
 namespace {
@@ -17,7 +18,10 @@ Error topic_error(const std::string& topic, rd_kafka_resp_err_t error) {
     return {ErrorKind::not_found,
             fmt::format("the topic '{}' does not exist; create it, or correct its name", topic)};
   }
-  return {ErrorKind::unavailable, fmt::format("topic '{}': {}", topic, rd_kafka_err2str(error))};
+  return {ErrorKind::unavailable, fmt::format("topic '{}': {}{}", topic, rd_kafka_err2str(error),
+                                              error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED
+                                                  ? "; allow this user to read and describe it"
+                                                  : "")};
 }
 
 // As Kafka's own tools print it. librdkafka uses the other base64 alphabet.
@@ -132,6 +136,7 @@ class RdCluster final : public Cluster {
         rd_kafka_ListConsumerGroupOffsets_new(group.c_str(), list_of(partitions).get()));
     const Event event =
         CALVE_TRY(request(RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, [&](auto* options, auto* queue) {
+          CALVE_CHECK(rd_kafka_AdminOptions_set_require_stable_offsets(options, 1) == nullptr);
           auto* queries = query.get();
           rd_kafka_ListConsumerGroupOffsets(member_->get(), &queries, 1, options, queue);
         }));
@@ -148,6 +153,23 @@ class RdCluster final : public Cluster {
       }
     }
     return positions;
+  }
+
+  Result<int64_t> count_members(const std::string& group) override {
+    const Event event =
+        CALVE_TRY(request(RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, [&](auto* options, auto* queue) {
+          const char* name = group.c_str();
+          rd_kafka_DescribeConsumerGroups(member_->get(), &name, 1, options, queue);
+        }));
+    size_t count = 0;
+    const auto** groups = rd_kafka_DescribeConsumerGroups_result_groups(
+        rd_kafka_event_DescribeConsumerGroups_result(event.get()), &count);
+    CALVE_CHECK(count == 1);
+    const rd_kafka_error_t* error = rd_kafka_ConsumerGroupDescription_error(*groups);
+    if (error != nullptr && rd_kafka_error_code(error) != RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND) {
+      return fail(ErrorKind::unavailable, "consumer group '{}': {}", group, rd_kafka_error_string(error));
+    }
+    return rd_kafka_ConsumerGroupDescription_member_count(*groups);
   }
 
   Result<std::unique_ptr<Fetcher>> make_fetcher() override { return open_fetcher(options_); }
@@ -169,8 +191,8 @@ class RdCluster final : public Cluster {
   std::unexpected<Error> unreachable(const char* reason) {
     broker_ = no_broker;
     const std::string trouble = member_->connection_trouble();
-    return fail(ErrorKind::unavailable, "cannot reach Kafka at {}: {}", options_.brokers,
-                trouble.empty() ? reason : trouble);
+    return fail(ErrorKind::unavailable, "cannot reach Kafka at {}: {}{}", options_.brokers,
+                trouble.empty() ? reason : trouble, security_advice(trouble, options_));
   }
 
   // Any broker can describe topics. librdkafka would otherwise wait for a controller, which some clusters

@@ -14,6 +14,7 @@ struct ClientOptions {
   std::string group = "calve";
   std::map<std::string, std::string> properties;  // For librdkafka.
   size_t prefetch_bytes_max = 32_MiB;             // For each fetcher.
+  bool gathers_records = false;  // Brokers may hold records back for a moment, to send more at once.
 };
 
 // Refuses a property that librdkafka does not know, a bad value, and a change to a setting that

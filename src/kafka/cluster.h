@@ -118,9 +118,11 @@ class Cluster {
   virtual Result<Topics> survey(const std::vector<std::string>& topics) = 0;
   // For each partition, the first offset with a timestamp at or after `time`, if there is one.
   virtual Result<Positions> offsets_at(const std::vector<Partition>& partitions, Instant time) = 0;
-  // For each partition, what the group has committed, if anything.
+  // For each partition, what the group has committed, if anything. It fails while a transaction is about to
+  // change that.
   virtual Result<Positions> group_offsets(const std::vector<Partition>& partitions,
                                           const std::string& group) = 0;
+  virtual Result<int64_t> count_members(const std::string& group) = 0;
 
   virtual Result<std::unique_ptr<Fetcher>> make_fetcher() = 0;
   // At most once. The group must not outlive the cluster.

@@ -5,6 +5,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "kafka/security.h"
+#include "net/aws.h"
 
 namespace calve::kafka {
 namespace {
@@ -42,6 +44,11 @@ Properties properties_for(const ClientOptions& options, Handle::Use use) {
       {"queued.max.messages.kbytes", std::to_string(std::min(options.prefetch_bytes_max / 2, 1_GiB) / 1_KiB)},
       // librdkafka spends about 400 bytes on each queued record beyond its payload.
       {"queued.min.messages", std::to_string(std::min(options.prefetch_bytes_max / 2 / 400, 1_MiB))}};
+  // A response that could never be that large would always wait.
+  if (options.gathers_records && !options.properties.contains("max.partition.fetch.bytes") &&
+      !options.properties.contains("fetch.message.max.bytes")) {
+    properties["fetch.min.bytes"] = std::to_string(std::min(response_bytes / 2, 512_KiB));
+  }
   // A bundled OpenSSL does not know where this system keeps its certificate authorities.
   if (!options.properties.contains("ssl.ca.pem")) properties["ssl.ca.location"] = "probe";
   if (options.properties.contains("message.max.bytes")) properties.erase("fetch.max.bytes");
@@ -117,7 +124,13 @@ PartitionList list_of(std::span<const Partition> partitions, int64_t offset) {
 Result<std::unique_ptr<Handle>> Handle::open(const ClientOptions& options, Use use) {
   auto handle = std::make_unique<Handle>();
   Config config(rd_kafka_conf_new());
-  for (const auto& [name, value] : properties_for(options, use)) CALVE_TRY(set(*config, name, value));
+  Properties properties = properties_for(options, use);
+  handle->msk_region_ = CALVE_TRY(translate_msk_iam(properties));
+  for (const auto& [name, value] : properties) CALVE_TRY(set(*config, name, value));
+  if (!handle->msk_region_.empty()) {
+    rd_kafka_conf_set_oauthbearer_token_refresh_cb(config.get(), on_token_due);
+    rd_kafka_conf_enable_sasl_queue(config.get(), 1);
+  }
   rd_kafka_conf_set_opaque(config.get(), handle.get());
   rd_kafka_conf_set_log_cb(config.get(), on_log);
   if (use == Use::member) rd_kafka_conf_set_events(config.get(), RD_KAFKA_EVENT_REBALANCE);
@@ -126,6 +139,9 @@ Result<std::unique_ptr<Handle>> Handle::open(const ClientOptions& options, Use u
   handle->client_ = rd_kafka_new(RD_KAFKA_CONSUMER, config.get(), reason.data(), reason.size());
   if (handle->client_ == nullptr) return fail(ErrorKind::invalid, "Kafka properties: {}", reason.data());
   std::ignore = config.release();  // The client owns it now.
+  // On librdkafka's own thread, since a look-up waits for a connection without polling.
+  if (!handle->msk_region_.empty())
+    CALVE_CHECK(rd_kafka_sasl_background_callbacks_enable(handle->client_) == nullptr);
   rd_kafka_poll_set_consumer(handle->client_);
   handle->queue_.reset(rd_kafka_queue_get_consumer(handle->client_));
   return handle;
@@ -152,10 +168,27 @@ void Handle::on_log(const rd_kafka_t* client, int /*level*/, const char* facilit
   std::string_view line = text;
   if (line.starts_with("[thrd:")) line.remove_prefix(line.find("]: ") + 3);
   log::debug("librdkafka {}: {}", facility, line);
-  if (std::string_view(facility) != "FAIL") return;
-  auto& handle = *static_cast<Handle*>(rd_kafka_opaque(client));
-  const std::scoped_lock lock(handle.mutex_);
-  handle.connection_trouble_ = line.substr(0, line.find(" (after "));
+  if (std::string_view(facility) != "FAIL" && !line.contains("Failed to acquire SASL OAUTHBEARER token"))
+    return;
+  static_cast<Handle*>(rd_kafka_opaque(client))->note_trouble(line.substr(0, line.find(" (after ")));
+}
+
+void Handle::note_trouble(std::string_view trouble) {
+  const std::scoped_lock lock(mutex_);
+  connection_trouble_ = trouble;
+}
+
+void Handle::on_token_due(rd_kafka_t* client, const char* /*configuration*/, void* handle) {
+  auto& self = *static_cast<Handle*>(handle);
+  const Result<std::string> token = net::make_msk_token(self.msk_region_);
+  // Well before the signature runs out, as the credentials that made it may do so sooner.
+  const int64_t expiry = epoch_millis(system_clock().now() + net::msk_token_lifetime / 3);
+  if (token && rd_kafka_oauthbearer_set_token(client, token->c_str(), expiry, "calve", nullptr, 0, nullptr,
+                                              0) == RD_KAFKA_RESP_ERR_NO_ERROR)
+    return;
+  const std::string reason = token ? "librdkafka refuses the token for Amazon MSK" : token.error().message;
+  self.note_trouble(reason);
+  rd_kafka_oauthbearer_set_token_failure(client, reason.c_str());
 }
 
 }  // namespace calve::kafka

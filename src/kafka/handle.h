@@ -51,11 +51,14 @@ class Handle {
 
  private:
   static void on_log(const rd_kafka_t* client, int level, const char* facility, const char* text);
+  static void on_token_due(rd_kafka_t* client, const char* configuration, void* handle);
+  void note_trouble(std::string_view trouble);
 
   rd_kafka_t* client_ = nullptr;
   Queue queue_;
   std::mutex mutex_;
   std::string connection_trouble_;
+  std::string msk_region_;  // Empty unless it signs in to Amazon MSK with IAM.
 };
 
 Result<std::unique_ptr<Fetcher>> open_fetcher(const ClientOptions& options);

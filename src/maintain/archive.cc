@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "maintain/commit.h"
+#include "maintain/reachability.h"
 #include "table/own_table.h"
 #include "table/write_settings.h"
 
@@ -78,7 +79,7 @@ iceberg::Properties inherited_properties(const catalog::Table& source) {
 }
 
 Result<> check_belongs(const catalog::Table& archive, const catalog::Table& source) {
-  if (property_of(*archive.metadata, source_uuid_property) == source.metadata->uuid) return {};
+  if (is_archive_of(archive, source)) return {};
   return fail(ErrorKind::invalid,
               "{} exists, and is not this table's archive; name one that Calve can create", archive.name);
 }
@@ -120,6 +121,10 @@ Result<iceberg::TableChange> plan_mirroring(const TableMetadata& source, const c
 }
 
 }  // namespace
+
+bool is_archive_of(const catalog::Table& archive, const catalog::Table& source) {
+  return property_of(*archive.metadata, source_uuid_property) == source.metadata->uuid;
+}
 
 Result<> check_archive_name(const catalog::Table& source, const Archive& options, catalog::Catalog& catalog) {
   const Result<catalog::Table> archive = catalog.load(options.table);
@@ -180,6 +185,14 @@ Result<std::optional<Handover>> pending_handover(const catalog::Table& source, c
   // Whoever dropped the archive has discarded its rows.
   if (!archive && archive.error().kind == ErrorKind::needs_decision) return std::nullopt;
   Handover handover{CALVE_TRY(archive), record->number, record->manifest.location};
+  // Whoever can write the source can write its record, and must not get files into another table by it.
+  CALVE_TRY(check_belongs(*archive, source));
+  if (const std::string& manifest = handover.manifest;
+      manifest != archive->metadata->metadata_file_location(storage::file_name(manifest)) &&
+      !is_within(manifest, archive->metadata->location)) {
+    return fail(ErrorKind::corrupt, "the table property {} names a file that is not the archive's",
+                handover_key);
+  }
   if (CALVE_TRY(handovers_received(source, *archive)) >= record->number) return std::nullopt;
   CALVE_TRY(iceberg::read_manifest(*archive->store, *archive->metadata, record->manifest,
                                    [&](iceberg::ManifestEntry& entry) {

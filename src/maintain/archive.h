@@ -9,6 +9,8 @@
 // both for good.
 namespace calve::maintain {
 
+bool is_archive_of(const catalog::Table& archive, const catalog::Table& source);
+
 // Fails with `invalid` if a table that is not the archive of `source` has the name.
 Result<> check_archive_name(const catalog::Table& source, const Archive& options, catalog::Catalog& catalog);
 

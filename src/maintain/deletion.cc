@@ -113,7 +113,7 @@ Result<std::string> delete_disposed_files(const catalog::Table& table, const Opt
   const std::vector<std::string> locations = CALVE_TRY(disposed.unneeded());
   for (const std::string& location : locations) {
     CALVE_TRY(check_running(stop));
-    CALVE_TRY(table.store->remove(location));
+    CALVE_TRY(reachable.table().store->remove(location));
   }
   for (const Reachable::Due& due : reachable.due()) CALVE_TRY(environment.control.remove(due.record));
   return locations.empty() ? "" : "deleted " + format_count(std::ssize(locations), "file");

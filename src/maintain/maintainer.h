@@ -23,9 +23,18 @@ class Maintainer {
   // Starts whatever is due.
   void step();
 
-  // Each table falls to one of the live workers that could maintain it. That only saves wasted work: two that
-  // disagree merely race. Nothing starts until this has been called.
-  void share_with(const std::string& worker, std::span<const control::Heartbeat> others);
+  // Each table falls to one of the live workers that could maintain it, which takes its lease in two steps:
+  // it publishes a heartbeat that claims the table, and then reads the others and finds no live one that
+  // does. Of two that try at once, at least one sees the other. The lease lasts while the heartbeats do.
+  //
+  // `own` is what this worker published before it read `others`. Nothing starts until this has been called.
+  void share_with(const control::Heartbeat& own, std::span<const control::Heartbeat> others);
+  // For a worker that has no company and sends no heartbeats.
+  void take_all();
+  // The tables that it may work on now.
+  [[nodiscard]] std::vector<std::string> leases() const;
+  // What the next heartbeat is to say.
+  [[nodiscard]] std::vector<std::string> claims() const;
   [[nodiscard]] std::vector<std::string> table_names() const;
 
   // Has every table looked at again now. Keep stepping until is_idle().
@@ -38,6 +47,7 @@ class Maintainer {
  private:
   struct Table {
     std::shared_ptr<Keeper> keeper;
+    bool is_wanted = true;  // It falls to this worker, as far as that has heard.
     bool is_mine = false;
     bool is_busy = false;  // The keeper is being called.
     bool is_labouring = false;
@@ -48,6 +58,9 @@ class Maintainer {
     Duration interval{};
   };
 
+  [[nodiscard]] bool holds(const Table& table) const { return table.is_mine && clock_.now() < leases_end_; }
+  [[nodiscard]] static bool has_use_for_lease(const Table& table);
+  [[nodiscard]] Duration shortest_interval(const Table& table) const;
   void survey(Table& table);
   void labour(Table& table);
   void finish(Table& table);
@@ -57,7 +70,8 @@ class Maintainer {
   Keeper::Listener listener_;
   Clock& clock_;
   std::deque<Table> tables_;  // Jobs point into it.
-  bool has_shared_ = false;
+
+  Instant leases_end_;
   size_t next_table_ = 0;
   int io_jobs_ = 0;
   std::stop_source stop_;

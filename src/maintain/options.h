@@ -62,7 +62,8 @@ struct Environment {
   control::Control& control;
   Clock& clock;
   Random& random;
-  size_t memory_bytes;  // For the rows that a rewrite holds.
+  size_t memory_bytes;     // For the rows that a rewrite holds.
+  bool is_remote = false;  // Requests are slow and may be paid for, so tables are looked at less often.
 };
 
 }  // namespace calve::maintain

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "catalog/pointer_catalog.h"
 #include "iceberg/metadata_json.h"
+#include "maintain/archive.h"
 #include "maintain/commit.h"
 #include "maintain/reachability.h"
 #include "table/new_file.h"
@@ -11,9 +13,7 @@
 namespace calve::maintain {
 namespace {
 
-bool is_metadata_file(std::string_view location) {
-  return location.ends_with(".metadata.json") || location.ends_with(".metadata.json.gz");
-}
+using catalog::is_metadata_file;
 
 // Anything else was put there by someone who may want it.
 bool looks_like_a_table_file(std::string_view location) {
@@ -112,7 +112,11 @@ Result<std::string> dispose_of(const catalog::Table& table, Orphans orphans, Env
   std::vector committers{table};
   if (const auto feeder = table::feeder_of(*table.metadata)) {
     const Result<catalog::Table> source = environment.catalog.load(*feeder);
-    if (source || source.error().kind != ErrorKind::not_found) committers.push_back(CALVE_TRY(source));
+    if (!source && source.error().kind != ErrorKind::not_found) return std::unexpected(source.error());
+    // The property alone must not get Calve to commit to any table that it names.
+    const bool holds_its_letters =
+        table.name.space == feeder->space && table.name.name.starts_with(feeder->name + "_");
+    if (source && (holds_its_letters || is_archive_of(table, *source))) committers.push_back(*source);
   }
   for (const catalog::Table& committer : committers) {
     if (!CALVE_TRY(commit_cutoff(committer, orphans.cutoff, environment)))

@@ -1,1 +1,1 @@
-calve_library(net USES calve_base lib::curl lib::aws-cpp-sdk-core lib::aws-crt-cpp nlohmann_json::nlohmann_json)
+calve_library(net USES calve_base lib::curl lib::ssl lib::aws-cpp-sdk-core lib::aws-crt-cpp nlohmann_json::nlohmann_json)

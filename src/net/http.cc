@@ -4,43 +4,62 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <mutex>
 #include <vector>
 
 #include <curl/curl.h>
 
-#include "base/units.h"
+#include "base/text.h"
+#include "base/variables.h"
+#include "net/http_server.h"
 
 namespace calve::net {
 namespace {
 
-constexpr size_t response_bytes_max = 16_MiB;
-constexpr long connect_timeout_ms = 4'000;
-constexpr long request_timeout_ms = 15'000;
+constexpr Duration transfer_patience = 10min;
 
 template <typename Object, auto Destroy>
 using Owned = std::unique_ptr<Object, decltype([](Object* object) { Destroy(object); })>;
 using Session = Owned<CURL, curl_easy_cleanup>;
 
-// NOLINTNEXTLINE(concurrency-mt-unsafe): no thread changes the environment
-const char* variable(const char* name) { return std::getenv(name); }
-
-// libcurl's own default is a path on the machine that built it.
-std::string system_authorities() {
-  for (const char* path :
-       {variable("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-        "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (path != nullptr && access(path, R_OK) == 0) return path;
-  }
-  return {};
-}
+struct Exchange {
+  size_t answer_bytes_max = 0;
+  Response response;
+  int sends = 0;  // libcurl sends a request again when a connection that it had kept turns out dead.
+};
 
 size_t collect(char* bytes, size_t /*one*/, size_t count, void* target) {
-  auto& body = *static_cast<std::string*>(target);
-  if (body.size() + count > response_bytes_max) return 0;
-  body.append(bytes, count);
+  auto& exchange = *static_cast<Exchange*>(target);
+  if (exchange.response.body.size() + count > exchange.answer_bytes_max) return 0;
+  exchange.response.body.append(bytes, count);
   return count;
+}
+
+int count_send(void* target, char* /*address*/, char* /*own_address*/, int /*port*/, int /*own_port*/) {
+  ++static_cast<Exchange*>(target)->sends;
+  return CURL_PREREQFUNC_OK;
+}
+
+Result<Response> conclude(CURL* session, CURLcode outcome, const char* detail, bool is_change,
+                          Exchange exchange) {
+  const ErrorKind kind =
+      is_change && exchange.sends > 0 ? ErrorKind::unknown_outcome : ErrorKind::unavailable;
+  if (outcome == CURLE_WRITE_ERROR)
+    return fail(kind, "the answer is longer than {}", format_bytes(exchange.answer_bytes_max));
+  if (outcome != CURLE_OK) {
+    return fail(kind, "{}{}", detail[0] != '\0' ? detail : curl_easy_strerror(outcome),
+                outcome == CURLE_PEER_FAILED_VERIFICATION ? "; name its authority with 'ca_file'" : "");
+  }
+  long status = 0;
+  curl_easy_getinfo(session, CURLINFO_RESPONSE_CODE, &status);
+  if (is_change && exchange.sends > 1 && status / 100 != 2)
+    return fail(kind, "the connection broke, and a second try got HTTP {}", status);
+  exchange.response.status = static_cast<int>(status);
+  for (curl_header* header = curl_easy_nextheader(session, CURLH_HEADER, -1, nullptr); header != nullptr;
+       header = curl_easy_nextheader(session, CURLH_HEADER, -1, header)) {
+    exchange.response.headers[fold_case(header->name)] = header->value;
+  }
+  return std::move(exchange.response);
 }
 
 class CurlClient final : public HttpClient {
@@ -95,13 +114,12 @@ class CurlClient final : public HttpClient {
       set(CURLOPT_POSTFIELDS, request.body->c_str());
       set(CURLOPT_POSTFIELDSIZE, static_cast<long>(request.body->size()));
     }
-    if (variable("no_proxy") == nullptr && variable("NO_PROXY") == nullptr) {
-      set(CURLOPT_NOPROXY, "localhost,127.0.0.0/8,::1");
-    }
+    if (is_on_loopback(request.url)) set(CURLOPT_PROXY, "");
 
-    Response response;
+    Exchange exchange{request.answer_bytes_max};
     std::array<char, CURL_ERROR_SIZE> detail{};
     set_text(CURLOPT_URL, request.url);
+    set_text(CURLOPT_CUSTOMREQUEST, request.method);
     set_text(CURLOPT_CAINFO, tls_.ca_file);
     set_text(CURLOPT_SSLCERT, tls_.certificate_file);
     set_text(CURLOPT_SSLKEY, tls_.key_file);
@@ -110,25 +128,19 @@ class CurlClient final : public HttpClient {
     set(CURLOPT_USERAGENT, "calve");
     set(CURLOPT_HTTPHEADER, lines.get());
     set(CURLOPT_NOSIGNAL, 1L);
-    set(CURLOPT_CONNECTTIMEOUT_MS, connect_timeout_ms);
-    set(CURLOPT_TIMEOUT_MS, request_timeout_ms);
+    set(CURLOPT_CONNECTTIMEOUT_MS, connect_patience / 1ms);
+    set(CURLOPT_TIMEOUT_MS, transfer_patience / 1ms);
+    set(CURLOPT_LOW_SPEED_TIME, silence_patience / 1s);
+    set(CURLOPT_LOW_SPEED_LIMIT, 100L);
+    set(CURLOPT_EXPECT_100_TIMEOUT_MS, 0L);
+    set(CURLOPT_PREREQFUNCTION, count_send);
+    set(CURLOPT_PREREQDATA, &exchange);
     set(CURLOPT_WRITEFUNCTION, collect);
-    set(CURLOPT_WRITEDATA, &response.body);
+    set(CURLOPT_WRITEDATA, &exchange);
     set(CURLOPT_ERRORBUFFER, detail.data());
 
     const CURLcode outcome = curl_easy_perform(session);
-    if (outcome == CURLE_WRITE_ERROR) {
-      return fail(ErrorKind::unavailable, "the answer is longer than {}", format_bytes(response_bytes_max));
-    }
-    if (outcome != CURLE_OK) {
-      return fail(ErrorKind::unavailable, "{}{}",
-                  detail[0] != '\0' ? detail.data() : curl_easy_strerror(outcome),
-                  outcome == CURLE_PEER_FAILED_VERIFICATION ? "; name its authority with 'ca_file'" : "");
-    }
-    long status = 0;
-    curl_easy_getinfo(session, CURLINFO_RESPONSE_CODE, &status);
-    response.status = static_cast<int>(status);
-    return response;
+    return conclude(session, outcome, detail.data(), request.is_change, std::move(exchange));
   }
 
   Tls tls_;
@@ -139,6 +151,25 @@ class CurlClient final : public HttpClient {
 }  // namespace
 
 std::shared_ptr<HttpClient> make_http_client(Tls tls) { return std::make_shared<CurlClient>(std::move(tls)); }
+
+std::string system_authorities() {
+  for (const std::string& path : std::to_array<std::string>(
+           {variable("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt",
+            "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"})) {
+    if (access(path.c_str(), R_OK) == 0) return path;
+  }
+  return {};
+}
+
+bool is_on_loopback(const std::string& url) {
+  const Owned<CURLU, curl_url_cleanup> parsed(curl_url());
+  char* found = nullptr;
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK ||
+      curl_url_get(parsed.get(), CURLUPART_HOST, &found, 0) != CURLUE_OK)
+    return false;
+  const std::string host = Owned<char, curl_free>(found).get();
+  return host == "[::1]" || is_loopback(host);
+}
 
 std::string url_escape(std::string_view text) {
   if (text.empty()) return {};

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/result.h"
+#include "base/units.h"
 #include "net/aws.h"
 
 namespace calve::net {
@@ -30,12 +31,25 @@ struct Request {
   std::optional<std::string> body;  // With one, the method is POST.
   std::optional<UserPassword> basic;
   std::optional<AwsSigning> aws;
+  std::string method;  // For any other.
+  // It must not pass for having failed if it may have been applied.
+  bool is_change = false;
+  size_t answer_bytes_max = 16_MiB;
 };
 
 struct Response {
   int status = 0;
   std::string body;
+  Headers headers;  // A client gives their names in lower case.
 };
+
+// Whether an answer with this status may be different if the request is sent again.
+constexpr bool is_passing(int status) {
+  return status == 408 || status == 429 || (status >= 500 && status != 501);
+}
+
+constexpr Duration connect_patience = 4s;
+constexpr Duration silence_patience = 15s;
 
 // Paths of PEM files.
 struct Tls {
@@ -49,11 +63,22 @@ struct Tls {
 class HttpClient {
  public:
   virtual ~HttpClient() = default;
-  // Any status is a success. No answer within some seconds, or one past 16 MiB, is `unavailable`.
+  // Any status is a success. No answer within some seconds, or one that is too long, is `unavailable`. For a
+  // change it is `unknown_outcome` once the request may have left, and so is a refusal of a request that
+  // had to be sent twice.
   virtual Result<Response> send(const Request& request) = 0;
 };
 
 std::shared_ptr<HttpClient> make_http_client(Tls tls = {});
+
+// The file of authorities that this system trusts. A bundled library would look on the machine that built it.
+std::string system_authorities();
+// Such an address is never reached through a proxy.
+bool is_on_loopback(const std::string& url);
+// Whether nobody on the way could change an answer from there.
+inline bool is_private(const std::string& url) {
+  return url.starts_with("https://") || (url.starts_with("http://") && is_on_loopback(url));
+}
 
 // For one segment of a path, or one value of a query or a form.
 std::string url_escape(std::string_view text);

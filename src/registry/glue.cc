@@ -12,14 +12,12 @@ class GlueRegistry final : public Registry {
  public:
   GlueRegistry(GlueOptions options, std::shared_ptr<net::HttpClient> http)
       : options_(std::move(options)), http_(std::move(http)) {
-    if (!options_.endpoint.empty()) return;
-    options_.endpoint = fmt::format("https://glue.{}.amazonaws.com{}", options_.region,
-                                    options_.region.starts_with("cn-") ? ".cn" : "");
+    if (options_.endpoint.empty()) options_.endpoint = net::aws_endpoint("glue", options_.region);
   }
 
   Result<std::shared_ptr<const Schema>> find(const SchemaId& id, const std::string& /*subject*/) override
       try {
-    const auto [status, body] =
+    const auto [status, body, answer_headers] =
         CALVE_TRY(in_context("cannot reach Glue at " + options_.endpoint,
                              http_->send({.url = options_.endpoint + "/",
                                           .headers = {{"Content-Type", "application/x-amz-json-1.1"},

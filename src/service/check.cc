@@ -1,81 +1,18 @@
 #include "service/check.h"
 
-#include <unistd.h>
-
-#include <fmt/ranges.h>
-
 #include "base/ranges.h"
 #include "ingest/log_ends.h"
 #include "ingest/offsets.h"
 #include "ingest/sample.h"
 #include "ingest/table_setup.h"
+#include "service/connection_check.h"
 #include "service/maintenance.h"
 #include "service/routes.h"
 #include "service/trial.h"
 #include "service/upkeep.h"
-#include "storage/local_store.h"
-#include "table/sorting.h"
 
 namespace calve::service {
 namespace {
-
-using Notes = std::vector<std::string>;
-
-// Runs a check that adds notes as it goes and may end in a problem.
-Finding examine(std::string subject, auto check) {
-  Finding finding{std::move(subject)};
-  if (const Result<> passed = check(finding.notes); !passed) finding.problem = passed.error();
-  return finding;
-}
-
-Result<> check_folder(const std::string& location, Notes& notes) {
-  const std::filesystem::path folder = CALVE_TRY(storage::local_path(location));
-  std::filesystem::path existing = folder;
-  std::error_code ignored;
-  while (!std::filesystem::exists(existing, ignored) && existing.has_relative_path()) {
-    existing = existing.parent_path();
-  }
-  if (!std::filesystem::is_directory(existing, ignored) || access(existing.c_str(), W_OK | X_OK) != 0) {
-    return fail(ErrorKind::unavailable,
-                "{} is not a folder that this user can write; mend that, or choose another",
-                existing.string());
-  }
-  notes.push_back(fmt::format("{}{} free", existing == folder ? "" : "would be created; ",
-                              format_bytes(std::filesystem::space(existing, ignored).available)));
-  return {};
-}
-
-void describe_schema_change(std::span<const iceberg::Field> fields, const iceberg::Schema& before,
-                            const iceberg::Schema& after, Notes& notes) {
-  for (const iceberg::Field& field : fields) {
-    const iceberg::Field* old = before.find(field.id);
-    if (old == nullptr) {
-      notes.push_back(
-          fmt::format("would add the column {} {}", after.full_name(field.id), to_string(field.type)));
-    } else if (field.type.is_nested()) {
-      describe_schema_change(field.type.fields, before, after, notes);
-    } else if (*old != field) {
-      notes.push_back(fmt::format("would change the column {} to {}{}", after.full_name(field.id),
-                                  field.required ? "" : "an optional ", to_string(field.type)));
-    }
-  }
-}
-
-void describe_change(const iceberg::TableChange& change, const iceberg::TableMetadata& table, Notes& notes) {
-  for (const iceberg::Update& update : change.updates) {
-    if (const auto* added = std::get_if<iceberg::AddSchema>(&update)) {
-      describe_schema_change(added->schema.fields, table.schema(), added->schema, notes);
-    } else if (std::holds_alternative<iceberg::SetDefaultSpec>(update)) {
-      notes.emplace_back("would change the partitioning of new files");
-    } else if (const auto* upgrade = std::get_if<iceberg::UpgradeFormatVersion>(&update)) {
-      notes.push_back(
-          fmt::format("would upgrade the table to format version {}, for good", upgrade->version));
-    } else if (const auto* set = std::get_if<iceberg::SetProperties>(&update)) {
-      notes.push_back(
-          fmt::format("would set the properties {}", fmt::join(set->updates | std::views::keys, ", ")));
-    }
-  }
-}
 
 Result<> check_table(const ingest::TableOptions& options, ingest::Environment environment, bool has_kafka,
                      Notes& notes) {
@@ -86,15 +23,11 @@ Result<> check_table(const ingest::TableOptions& options, ingest::Environment en
   table::Progress progress;
   if (table) {
     progress = CALVE_TRY(table::read_progress(*table->metadata));
-    describe_change(
-        CALVE_TRY(ingest::plan_setup(*table->metadata, options,
-                                     CALVE_TRY(ingest::declared_shape(*table->metadata, options)))),
-        *table->metadata, notes);
-    if (!CALVE_TRY(table::plan_sorting(*table->metadata, options.sort_by)).updates.empty()) {
-      notes.emplace_back("would change the sort order of new data");
-    }
-    if (std::string warning = ingest::configuration_warning(*table->metadata, options); !warning.empty()) {
-      notes.push_back(std::move(warning));
+    CALVE_TRY(note_setup(*table->metadata, options, notes));
+    // Its credentials may be the catalog's, not those that the warehouse was tried with.
+    if (!table->metadata_location.empty() && table->metadata->current_snapshot() != nullptr) {
+      const auto opened = table->store->open(table->metadata->current_snapshot()->manifest_list);
+      if (!opened && opened.error().is_transient()) return std::unexpected(opened.error());
     }
   } else {
     CALVE_TRY(ingest::plan_new_table(options));
@@ -160,9 +93,10 @@ std::vector<ingest::TableOptions> tables_of(const ClusterConfig& cluster, ingest
   return tables;
 }
 
-// Returns how many tables it has checked.
-size_t check_cluster(const Config& config, const std::string& name, const Result<Warehouse>& warehouse,
-                     const CheckRequest& request, std::vector<Finding>& findings) {
+// Returns the tables that it has checked.
+std::vector<ingest::TableOptions> check_cluster(const Config& config, const std::string& name,
+                                                const Result<Warehouse>& warehouse,
+                                                const CheckRequest& request, std::vector<Finding>& findings) {
   const ClusterConfig& cluster = config.clusters.at(name);
   const auto connection = connect(cluster);
   const Result<kafka::Topics> reached =
@@ -175,14 +109,14 @@ size_t check_cluster(const Config& config, const std::string& name, const Result
         confluent ? "schema registry at " + confluent->urls[0] : "Glue schema registry in " + glue->region,
         [&](Notes&) { return registry->check(); }));
   }
-  if (!warehouse || !connection) return 0;
+  if (!warehouse || !connection) return {};
 
   const ingest::Environment environment = warehouse->environment(**connection, *registry);
-  size_t count = 0;
+  std::vector<ingest::TableOptions> checked;
   for (const ingest::TableOptions& table :
        reached ? tables_of(cluster, environment, findings) : cluster.tables) {
     if (request.table.value_or(table.name) != table.name) continue;
-    ++count;
+    checked.push_back(table);
     findings.push_back(examine(
         fmt::format("{} {}", table.route ? "route" : "table", table.name), [&](Notes& notes) -> Result<> {
           CALVE_TRY(check_table(table, environment, reached.has_value(), notes));
@@ -192,29 +126,25 @@ size_t check_cluster(const Config& config, const std::string& name, const Result
           return reached ? try_sample(table, request, environment, notes) : Result<>();
         }));
   }
-  return count;
+  return checked;
 }
 
 }  // namespace
 
 Result<std::vector<Finding>> check(const Config& given, const CheckRequest& request) {
-  const Result<Warehouse> warehouse = Warehouse::open(given.warehouse, Warehouse::IfMissing::look_empty);
+  std::vector<Finding> findings;
+  const Result<Warehouse> warehouse = check_warehouse(given, findings);
   const Config config =
       warehouse.and_then([&](const Warehouse& open) { return with_routed_tables(given, open); })
           .value_or(given);
-  std::vector<Finding> findings{examine("warehouse " + config.warehouse, [&](Notes& notes) {
-    return check_folder(config.warehouse, notes).and_then([&] {
-      return warehouse.and_then(&Warehouse::check_is_original);
-    });
-  })};
-  size_t tables = 0;
+  std::vector<ingest::TableOptions> tables;
   for (const auto& [name, cluster] : config.clusters)
-    tables += check_cluster(config, name, warehouse, request, findings);
-  if (request.candidate && tables > 1) {
+    add_all(tables, check_cluster(config, name, warehouse, request, findings));
+  if (request.candidate && tables.size() > 1) {
     return fail(ErrorKind::invalid,
                 "--schema is for one table; name it, as in `calve check TABLE --schema FILE`");
   }
-  if (request.table && tables == 0 &&
+  if (request.table && tables.empty() &&
       std::ranges::none_of(findings, [](const Finding& of) { return of.problem.has_value(); }) &&
       !std::ranges::contains(config.maintained, *request.table, &maintain::Options::name)) {
     return fail(ErrorKind::invalid, "the configuration has no table {}", *request.table);
@@ -223,13 +153,15 @@ Result<std::vector<Finding>> check(const Config& given, const CheckRequest& requ
     if (request.table.value_or(table.name) != table.name) continue;
     if (table.archive && !table.archive->location.empty()) {
       const std::string& location = table.archive->location;
-      findings.push_back(
-          examine("archive " + location, [&](Notes& notes) { return check_folder(location, notes); }));
+      findings.push_back(examine("archive " + location, [&](Notes& notes) {
+        return check_location(location, *Warehouse::connect_store(config).own_store, notes);
+      }));
     }
     if (!warehouse || table.may_be_absent) continue;
     findings.push_back(examine(fmt::format("table {}, maintained only", table.name),
                                [&](Notes& notes) { return check_upkeep(*warehouse, table, notes); }));
   }
+  if (!tables.empty()) estimate_requests(config, tables, findings);
   return findings;
 }
 

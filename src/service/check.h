@@ -5,15 +5,10 @@
 #include <vector>
 
 #include "service/config.h"
+#include "service/finding.h"
 #include "service/schema_files.h"
 
 namespace calve::service {
-
-struct Finding {
-  std::string subject;
-  std::vector<std::string> notes;
-  std::optional<Error> problem;
-};
 
 struct CheckRequest {
   std::optional<catalog::TableName> table;  // Nothing: all of them.
@@ -22,7 +17,7 @@ struct CheckRequest {
 };
 
 // Tries the warehouse, each cluster and each table as `run` would, and says what it would change.
-// It writes nothing.
+// It changes nothing.
 Result<std::vector<Finding>> check(const Config& given, const CheckRequest& request = {});
 
 }  // namespace calve::service

@@ -152,11 +152,13 @@ Result<> override_table(const Overrides& overrides, const ClusterConfig& cluster
 Result<Config> load_config(const Overrides& overrides) {
   Config config = CALVE_TRY(read_file(overrides));
   if (!overrides.warehouse.empty()) {
-    config.warehouse = CALVE_TRY(in_context("--warehouse", parse_folder(overrides.warehouse, "")));
+    config.warehouse = CALVE_TRY(in_context("--warehouse", parse_location(overrides.warehouse, "")));
   }
   if (!overrides.memory_limit.empty()) {
     config.memory_limit = CALVE_TRY(in_context("--memory-limit", parse_memory_limit(overrides.memory_limit)));
   }
+  if (!overrides.listen.empty())
+    CALVE_TRY(in_context("--listen", set_listen(overrides.listen, config.listen)));
   CALVE_TRY(override_kafka(overrides, config));
   if (!overrides.topics.empty()) config.maintained.clear();
   for (auto& [name, cluster] : config.clusters) {

@@ -9,7 +9,10 @@
 #include "ingest/topic_search.h"
 #include "kafka/client.h"
 #include "maintain/options.h"
+#include "service/access_section.h"
+#include "service/catalog_section.h"
 #include "service/keying_section.h"
+#include "storage/options.h"
 
 namespace calve::service {
 
@@ -31,6 +34,10 @@ struct RouteConfig {
 
 struct Config {
   std::string warehouse;  // A location.
+  storage::Options storage;
+  CatalogConfig catalog;
+  ListenConfig listen;
+  access::Options access;
   size_t memory_limit = 512_MiB;
   std::map<std::string, ClusterConfig> clusters;
   std::vector<RouteConfig> routes;
@@ -46,6 +53,7 @@ struct Overrides {
   std::string file;  // Empty: calve.yaml, if there is one.
   std::string warehouse;
   std::string memory_limit;
+  std::string listen;
   std::string brokers;
   std::string registry;
   std::vector<std::string> properties;  // "name=value"

@@ -8,11 +8,15 @@
 #include "service/route_section.h"
 #include "service/section.h"
 #include "service/settings.h"
+#include "service/storage_section.h"
 #include "service/table_section.h"
 #include "service/upkeep.h"
 
 namespace calve::service {
 namespace {
+
+// Glue is slow to commit, and is paid by the request.
+constexpr Duration glue_freshness = 60s;
 
 Result<ClusterConfig> read_cluster(const YamlNode& node, const std::filesystem::path& base) {
   ClusterConfig cluster;
@@ -120,7 +124,7 @@ Result<> read_routes(const YamlNode& node, const TableSection& defaults, const S
 }  // namespace
 
 Result<Config> parse_config(const std::string& text, const std::filesystem::path& file, bool needs_kafka) {
-  const auto warehouse_at = [&](const std::string& path) { return parse_folder(path, file.parent_path()); };
+  const auto warehouse_at = [&](const std::string& path) { return parse_location(path, file.parent_path()); };
   Config config{.warehouse = CALVE_TRY(warehouse_at("calve-data"))};
   TableSection defaults;
   const Setting setting{file.parent_path(), needs_kafka};
@@ -133,19 +137,38 @@ Result<Config> parse_config(const std::string& text, const std::filesystem::path
   };
   const std::vector<Key> keys{
       parsed_key("warehouse", config.warehouse, warehouse_at),
-      {"catalog", [](const YamlNode& node) { return read_section(node, {fixed_key("type", "sqlite")}); }},
+      {"storage", [&](const YamlNode& node) { return read_storage(node, setting.base, config.storage); }},
+      {"catalog",
+       [&](const YamlNode& node) -> Result<> {
+         config.catalog = CALVE_TRY(read_catalog(node, setting.base));
+         if (config.catalog.type == CatalogConfig::Type::glue) defaults.options.freshness = glue_freshness;
+         return {};
+       }},
+      {"listen",
+       [&](const YamlNode& node) {
+         return node.as([&](const std::string& address) { return set_listen(address, config.listen); });
+       }},
+      // Like Kafka's, the server's secrets are not needed to read the warehouse.
+      {"tls",
+       [&](const YamlNode& node) {
+         return needs_kafka ? read_server_tls(node, setting.base, config.listen.tls) : Result<>();
+       }},
+      {"access",
+       [&](const YamlNode& node) {
+         return needs_kafka ? read_access(node, setting.base, config.access) : Result<>();
+       }},
       parsed_key("memory_limit", config.memory_limit, parse_memory_limit),
       {"kafka", read_clusters},
       {"defaults",
        [&](const YamlNode& node) {
-         return read_table_section(node, {}, setting).transform([&](auto read) {
+         return read_table_section(node, defaults, setting).transform([&](auto read) {
            defaults = std::move(read);
          });
        }},
       {"tables", [&](const YamlNode& node) { return read_tables(node, defaults, setting, config); }},
       {"routes", [&](const YamlNode& node) { return read_routes(node, defaults, setting, config); }},
   };
-  CALVE_TRY(read_section(CALVE_TRY(YamlNode::parse(text, file.string())), keys, {"listen", "models"}));
+  CALVE_TRY(read_section(CALVE_TRY(YamlNode::parse(text, file.string())), keys, {"models"}));
   config.defaults = std::move(defaults.options);
   config.keying_defaults = std::move(defaults.keying);
   config.upkeep_defaults = std::move(defaults.upkeep);

@@ -12,6 +12,29 @@ constexpr const char* cluster = "kafka:\n  main:\n    brokers: localhost:9092\n"
 
 Result<Config> parse(const std::string& text) { return parse_config(text, "/etc/calve/calve.yaml"); }
 
+TEST(Config, GlueTablesAreFreshToAMinuteUnlessItSays) {
+  const auto freshness = [](const std::string& more) {
+    return must(parse(cluster + more + "tables: {a: {topic: a}}\ncatalog: {type: glue, region: eu-west-1}\n"))
+        .clusters.at("main")
+        .tables[0]
+        .freshness;
+  };
+  EXPECT_EQ(freshness(""), 60s);
+  EXPECT_EQ(freshness("defaults: {keep_raw: true}\n"), 60s);
+  EXPECT_EQ(freshness("defaults: {freshness: 20s}\n"), 20s);
+}
+
+TEST(Config, TakesAddressesAsOtherToolsWriteThem) {
+  const Config config =
+      must(parse("warehouse: s3a://lake/a/\nlisten: off\ncatalog: {type: postgres, url: "
+                 "'jdbc:postgresql://db/lake'}\n"));
+  EXPECT_EQ(config.warehouse, "s3a://lake/a");
+  EXPECT_EQ(config.catalog.postgres.url, "postgresql://db/lake");
+  EXPECT_FALSE(config.listen.endpoint);
+  EXPECT_EQ(must(parse("catalog: {type: REST, url: 'https://c/api/v1/'}\n")).catalog.rest.url,
+            "https://c/api");
+}
+
 TEST(Config, TablesInheritDefaultsAndMerges) {
   const Config config = must(parse(std::string(cluster) + R"(
 warehouse: ./lake
@@ -165,7 +188,21 @@ TEST(Config, NamesTheLineAndTheRemedy) {
       {"    registry: {url: 'http://r', headers: {a: \"b\\nc\"}}\n", "line break"},
       {"    registry: {context: staging}\n", "'url' is missing"},
       {"memory_limit: 512\n", "at least 128MiB"},
-      {"warehouse: s3://bucket\n", "local folder"},
+      {"warehouse: hdfs://host/lake\n", "neither a local file nor in s3://"},
+      {"warehouse: s3://bucket/a/../b\n", "has no '..'"},
+      {"warehouse: abfss://container/lake\n", "CONTAINER@ACCOUNT"},
+      {"catalog: {type: hive}\n", "postgres"},
+      {"catalog: {type: postgres}\n", "'url' is missing"},
+      {"catalog: {type: postgres, url: 'postgresql://me:p@ss@host/db'}\n", "the password under 'password'"},
+      {"catalog: {type: rest, url: 'http://c', token: t, oauth: {client_id: a}}\n", "only one of"},
+      {"catalog: {type: rest, url: 'http://c', keep_dropped: 1d}\n", "keep_dropped"},
+      {"catalog: {type: glue, region: eu-west-1, requests_per_second: 0}\n", "from 0.1"},
+      {"storage: {s3: {access_key_id: a}}\n", "both"},
+      {"storage: {s3: {encryption: s3, kms_key: k}}\n", "needs 'encryption: kms'"},
+      {"listen: localhost\n", "not an address"},
+      {"tls: {key_password: x}\n", "'certificate_file'"},
+      {"access: {oidc: {issuer: 'http://example.com'}}\n", "https://"},
+      {"access: {oidc: {issuer: 'https://i', audience: a, grants: {me: shop}}}\n", "not a grant"},
   };
   for (const auto& [text, message] : cases) {
     EXPECT_THAT(parse(cluster + text), FailsWith(ErrorKind::invalid, message));

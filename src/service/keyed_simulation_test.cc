@@ -120,7 +120,7 @@ class KeyedChaos {
     };
     const auto maintainer =
         std::make_shared<maintain::Maintainer>(maintained_, process.scheduler, environment, listener);
-    maintainer->share_with("", {});
+    maintainer->take_all();
     process.other_work = [=, this] {
       maintainer->step();
       if (storm_.is_raging() && random_.one_in(30))

@@ -107,7 +107,7 @@ void describe_limits(const maintain::Options& options, std::vector<std::string>&
 
 Result<> maintain_now(const Config& config, const MaintainRequest& request,
                       const maintain::Keeper::Listener& listener) {
-  const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config.warehouse));
+  const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config));
   const MemoryGuard memory_guard(config.memory_limit);
   // With no ingestion beside it, a rewrite has that share of the memory too.
   const maintain::Environment environment = warehouse.environment(rewrite_bytes_for(config.memory_limit) * 2);
@@ -134,7 +134,7 @@ Result<> maintain_now(const Config& config, const MaintainRequest& request,
 Result<maintain::Rollback> roll_back(const Config& config, const catalog::TableName& name,
                                      const std::string& to, std::optional<maintain::UndoneRecords> undone,
                                      bool dry_run) {
-  const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config.warehouse));
+  const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config));
   std::string target = to;
   // Workers that are still committing make this lose races, and each time it looks again.
   for (int attempts = 1;; ++attempts) {

@@ -26,14 +26,14 @@ Result<> settle_without_file(const iceberg::TableMetadata& table, ingest::TableO
 
 Result<> list_letters(const Config& config, const std::string& table, const operations::LetterFilter& filter,
                       const std::function<bool(const operations::Letter&)>& visit) {
-  const Warehouse warehouse = CALVE_TRY(Warehouse::open(config.warehouse, Warehouse::IfMissing::fail));
+  const Warehouse warehouse = CALVE_TRY(Warehouse::open(config, Warehouse::IfMissing::fail));
   return operations::list_letters(
       warehouse.catalog(), CALVE_TRY(find_table(config, warehouse, table)).options.name, filter, visit);
 }
 
 Result<operations::Retried> retry_letters(const Config& config, const std::string& table,
                                           const operations::LetterFilter& filter) {
-  const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config.warehouse));
+  const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config));
   FoundTable found = CALVE_TRY(find_table(config, warehouse, table));
   if (!found.options.route && found.options.topics.empty()) {
     CALVE_TRY(settle_without_file(*CALVE_TRY(warehouse.catalog().load(found.options.name)).metadata,
@@ -49,7 +49,7 @@ Result<operations::Retried> retry_letters(const Config& config, const std::strin
 
 Result<int64_t> discard_letters(const Config& config, const std::string& table,
                                 const operations::LetterFilter& filter) {
-  const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config.warehouse));
+  const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config));
   const FoundTable found = CALVE_TRY(find_table(config, warehouse, table));
   const auto registry = registry::connect({}, system_clock());
   return in_context(format_as(found.options.name),
@@ -59,9 +59,8 @@ Result<int64_t> discard_letters(const Config& config, const std::string& table,
 
 Result<int64_t> migrate(const Config& config, const std::string& table,
                         const operations::MigrationRequest& request) {
-  const Warehouse warehouse =
-      CALVE_TRY(request.dry_run ? Warehouse::open(config.warehouse, Warehouse::IfMissing::fail)
-                                : Warehouse::open_original(config.warehouse));
+  const Warehouse warehouse = CALVE_TRY(request.dry_run ? Warehouse::open(config, Warehouse::IfMissing::fail)
+                                                        : Warehouse::open_original(config));
   const FoundTable found = CALVE_TRY(find_table(config, warehouse, table));
   const MemoryGuard memory_guard(config.memory_limit);
   return in_context(format_as(found.options.name),

@@ -24,10 +24,12 @@ namespace {
 using control::TableState;
 using ingest::TableTask;
 
+// A commit to a bucket is a few hundred milliseconds of waiting, and hundreds of tables may be due.
 constexpr size_t io_threads = 8;
+constexpr size_t remote_io_threads = 96;
 constexpr Duration activity_interval = 250ms;
 constexpr Duration heartbeat_retention = 1h;
-constexpr int heartbeats_per_hearing = 3;
+
 constexpr Duration wind_down_patience = 20s;
 // How long --until-caught-up waits on an outage. One that is there from the start is more likely a mistake.
 constexpr Duration patience_at_start = 3s;
@@ -46,11 +48,12 @@ std::string default_group(const std::string& warehouse_id, const ClusterConfig& 
 }
 
 // The rest of the limit is for the program itself, for encoding, and for what the allocator keeps.
-ingest::Limits limits_for(const Config& config) {
+ingest::Limits limits_for(const Config& config, const Warehouse& warehouse) {
   const size_t buffer_bytes = (config.memory_limit - 96_MiB) * 5 / 16;
   return {.buffer_bytes = buffer_bytes,
           .parallelism = std::clamp<size_t>(buffer_bytes / 24_MiB, 1, usable_cores()),
-          .index = index_limits_for(config.memory_limit)};
+          .index = index_limits_for(config.memory_limit),
+          .is_remote = warehouse.is_remote()};
 }
 
 size_t prefetch_bytes_for(const Config& config) {
@@ -75,15 +78,45 @@ void log_maintenance(const catalog::TableName& table, maintain::Task task,
   }
 }
 
+// Whether every table can spare a tenth of a second. Waking less often is most of what a lightly loaded
+// worker can save.
+bool is_unhurried(const Config& config, const RunOptions& options) {
+  const auto can_wait = [](const ingest::TableOptions& table) { return table.freshness >= 5s; };
+  return !options.until_caught_up &&
+         std::ranges::all_of(
+             config.clusters | std::views::values,
+             [&](const ClusterConfig& cluster) { return std::ranges::all_of(cluster.tables, can_wait); }) &&
+         std::ranges::all_of(config.routes, [&](const RouteConfig& route) {
+           return can_wait(route.options->usual) &&
+                  std::ranges::all_of(route.options->overrides | std::views::values, can_wait);
+         });
+}
+
+// Publishes a heartbeat and then reads the others, in the order that leases rely on.
+Result<std::vector<control::Heartbeat>> exchange(control::Control& control, const control::Heartbeat& own) {
+  const Result<> published = control.publish(own);
+  std::vector<control::Heartbeat> heard = CALVE_TRY(control.heartbeats(2 * control::Heartbeat::silence_max));
+  // A worker that is alone goes on with its maintenance, which may be what frees a full disk.
+  const auto is_company = [&](const control::Heartbeat& other) {
+    return other.worker != own.worker && other.is_alive(own.time);
+  };
+  if (std::ranges::any_of(heard, is_company)) CALVE_TRY(published);
+  return heard;
+}
+
 class Runner {
  public:
-  Runner(const Config& config, const RunOptions& options, Warehouse warehouse)
+  Runner(const Config& config, const Warehouse& warehouse, const RunOptions& options)
       : config_(config),
         options_(options),
-        warehouse_(std::move(warehouse)),
-        heartbeat_{.worker = system_random().uuid(), .host = host_name(), .process_id = getpid()},
-        scheduler_(limits_for(config).parallelism, io_threads),
-        worker_(limits_for(config), scheduler_),
+        warehouse_(warehouse),
+        heartbeat_{.worker = system_random().uuid(),
+                   .host = host_name(),
+                   .process_id = getpid(),
+                   .url = options.url},
+        scheduler_(limits_for(config, warehouse).parallelism,
+                   warehouse.is_remote() ? remote_io_threads : io_threads),
+        worker_(limits_for(config, warehouse), scheduler_),
         maintainer_(config.maintained, scheduler_,
                     warehouse_.environment(rewrite_bytes_for(config.memory_limit)), log_maintenance),
         jobs_(scheduler_) {
@@ -114,8 +147,8 @@ class Runner {
     for (const auto& [name, cluster] : config_.clusters) {
       if (cluster.tables.empty() && cluster.patterns.empty()) continue;
       const std::string group = cluster.group.value_or(default_group(warehouse_.id(), cluster));
-      clusters_.push_back(CALVE_TRY(
-          kafka::connect({cluster.brokers, group, cluster.properties, prefetch_bytes_for(config_)})));
+      clusters_.push_back(CALVE_TRY(kafka::connect(
+          {cluster.brokers, group, cluster.properties, prefetch_bytes_for(config_), is_unhurried_})));
       registries_.push_back(registry::connect(cluster.registry, system_clock()));
       CALVE_TRY(worker_.add_cluster(warehouse_.environment(*clusters_.back(), *registries_.back()),
                                     cluster.tables, cluster.patterns));
@@ -141,13 +174,15 @@ class Runner {
                                [&](const TableTask* table) { return stop_elsewhere(*table) != nullptr; });
   }
 
-  void hear_others() {
-    jobs_.run(
-        Pool::io, [&control = warehouse_.control()] { return control.heartbeats(); },
-        [this](const Result<std::vector<control::Heartbeat>>& heartbeats) {
-          maintainer_.share_with(heartbeat_.worker, heartbeats.value_or(std::vector<control::Heartbeat>{}));
-          if (heartbeats) note_stops_elsewhere(*heartbeats);
-        });
+  void on_heard(const control::Heartbeat& own, const Result<std::vector<control::Heartbeat>>& heartbeats) {
+    if (!heartbeats) {
+      log::debug("cannot exchange heartbeats: {}", heartbeats.error().message);
+      return;
+    }
+    maintainer_.share_with(own, *heartbeats);
+    note_stops_elsewhere(*heartbeats);
+    warehouse_.share_among(std::ranges::count_if(
+        *heartbeats, [](const control::Heartbeat& worker) { return worker.is_alive(system_clock().now()); }));
   }
 
   void note_stops_elsewhere(std::span<const control::Heartbeat> heartbeats) {
@@ -213,7 +248,7 @@ class Runner {
       if (is_busy) {
         busy_at = now;
       } else {
-        scheduler_.wait(now - busy_at < 100ms ? 5ms : 25ms);
+        scheduler_.wait(now - busy_at < 100ms && !is_unhurried_ ? 5ms : 25ms);
       }
     }
   }
@@ -232,8 +267,8 @@ class Runner {
     // A worker that is started by a timer is all the maintenance that its tables get.
     if (options_.until_caught_up) {
       maintain_routed_tables();
-      maintainer_.share_with(heartbeat_.worker,
-                             warehouse_.control().heartbeats().value_or(std::vector<control::Heartbeat>{}));
+      const control::Heartbeat own = current_heartbeat();
+      on_heard(own, exchange(warehouse_.control(), own));
       maintainer_.hurry();
       step_until([&] { return options_.should_stop() || (maintainer_.is_idle() && !is_publishing_); });
     }
@@ -246,6 +281,7 @@ class Runner {
   control::Heartbeat current_heartbeat() {
     control::Heartbeat heartbeat = heartbeat_;
     heartbeat.time = system_clock().now();
+    heartbeat.leases = maintainer_.claims();
     for (const auto& [reader, group] : std::views::zip(worker_.readers(), groups_)) {
       for (const TableTask* table : reader->tables())
         heartbeat.tables.emplace_back(table->report()).group = group;
@@ -256,16 +292,15 @@ class Runner {
   void publish_heartbeat() {
     is_publishing_ = true;
     maintain_routed_tables();
-    if (options_.until_caught_up || heartbeats_sent_++ % heartbeats_per_hearing == 0) hear_others();
-    heartbeat_after_ = system_clock().uptime() + control::Heartbeat::interval;
+    heartbeat_after_ =
+        system_clock().uptime() + (is_in_bucket(config_.warehouse) ? control::Heartbeat::interval_in_bucket
+                                                                   : control::Heartbeat::interval);
+    const auto own = std::make_shared<const control::Heartbeat>(current_heartbeat());
     jobs_.run(
-        Pool::io,
-        [&control = warehouse_.control(), heartbeat = current_heartbeat()] {
-          return control.publish(heartbeat);
-        },
-        [this](const Result<>& published) {
+        Pool::io, [&control = warehouse_.control(), own] { return exchange(control, *own); },
+        [this, own](const auto& heartbeats) {
           is_publishing_ = false;
-          if (!published) log::debug("cannot publish the status: {}", published.error().message);
+          on_heard(*own, heartbeats);
         });
   }
 
@@ -285,7 +320,8 @@ class Runner {
   const Config& config_;
   const RunOptions& options_;
   MemoryGuard memory_guard_{config_.memory_limit};
-  Warehouse warehouse_;
+  const Warehouse& warehouse_;
+  const bool is_unhurried_ = is_unhurried(config_, options_);
   std::vector<std::shared_ptr<kafka::Cluster>> clusters_;
   std::vector<std::shared_ptr<registry::Registry>> registries_;
   std::vector<std::string> groups_;  // For each cluster.
@@ -294,7 +330,6 @@ class Runner {
   Instant started_at_ = system_clock().now();
   std::vector<control::TableReport> stops_elsewhere_;
   bool is_publishing_ = false;
-  int64_t heartbeats_sent_ = 0;
   Duration heartbeat_after_{};
   Duration activity_after_{};
   // After what their jobs use, so that the threads end first.
@@ -306,14 +341,8 @@ class Runner {
 
 }  // namespace
 
-Result<> run(const Config& config, const RunOptions& options) {
-  if (config.maintained.empty() && config.routes.empty()) {
-    return fail(
-        ErrorKind::invalid,
-        "there is nothing to read; pass --brokers HOST:PORT --topic NAME, or list 'tables' in calve.yaml");
-  }
-  return Runner(config, options, CALVE_TRY(Warehouse::open(config.warehouse, Warehouse::IfMissing::create)))
-      .run();
+Result<> run(const Config& config, const Warehouse& warehouse, const RunOptions& options) {
+  return Runner(config, warehouse, options).run();
 }
 
 }  // namespace calve::service

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "control/control.h"
-#include "service/config.h"
+#include "service/warehouse.h"
 
 namespace calve::service {
 
@@ -24,9 +24,10 @@ struct RunOptions {
   std::function<bool()> should_stop;
   // Called a few times a second, if set.
   std::function<void(std::span<const TableActivity>)> on_activity;
+  std::string url;  // Of the HTTP server beside it, for its heartbeats.
 };
 
 // Feeds the configuration's tables, on this thread and pools of its own.
-Result<> run(const Config& config, const RunOptions& options);
+Result<> run(const Config& config, const Warehouse& warehouse, const RunOptions& options);
 
 }  // namespace calve::service

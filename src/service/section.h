@@ -34,7 +34,7 @@ inline Result<> read_section(const YamlNode& section, const std::vector<Key>& ke
 
 // A key whose text goes through `parser` into `target`.
 template <typename Target, typename Parser>
-Key parsed_key(std::string name, Target& target, Parser parser) {
+Key parsed_key(std::string name, Target& target, const Parser& parser) {
   return {std::move(name), [&target, parser](const YamlNode& node) -> Result<> {
             target = CALVE_TRY(node.as(parser));
             return {};

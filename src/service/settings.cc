@@ -1,29 +1,33 @@
 #include "service/settings.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/text.h"
 #include "base/time_text.h"
+#include "base/variables.h"
 #include "storage/local_store.h"
+#include "storage/location.h"
 
 namespace calve::service {
 
 std::filesystem::path resolve_path(const std::string& text, const std::filesystem::path& base) {
-  const char* home = std::getenv("HOME");  // NOLINT(concurrency-mt-unsafe): no thread changes the environment
-  return text.starts_with("~/") && home != nullptr ? home + text.substr(1) : (base / text).native();
+  const std::string home = variable("HOME");
+  return text.starts_with("~/") && !home.empty() ? home + text.substr(1) : (base / text).native();
 }
 
-Result<std::string> parse_folder(const std::string& text, const std::filesystem::path& base) {
-  if (text.contains("://") || text.starts_with("file:")) {
-    const auto path = storage::local_path(text);
-    if (!path) {
-      return fail(ErrorKind::invalid, "this version keeps tables in a local folder, not at '{}'",
-                  excerpt(text));
-    }
-    return storage::local_location(*path);
+Result<std::string> parse_location(const std::string& text, const std::filesystem::path& base) {
+  if (!text.contains("://") && !text.starts_with("file:"))
+    return storage::local_location(resolve_path(text, base));
+  const Result<storage::Address> address = storage::Address::parse(text);
+  if (!address) return fail(ErrorKind::invalid, "{}", address.error().message);
+  if (address->vendor == storage::Vendor::local) return storage::local_location("/" + address->key);
+  std::string location = text.substr(0, text.find_last_not_of('/') + 1);
+  // What follows a question mark may be a token.
+  if (!storage::is_at_or_inside(location, location) || location.find_first_of("?#") != std::string::npos) {
+    return fail(ErrorKind::invalid,
+                "a location in a bucket has no '..', '//', '?' or '#'; credentials go under 'storage'");
   }
-  return storage::local_location(resolve_path(text, base));
+  return location;
 }
 
 Result<size_t> parse_memory_limit(const std::string& text) {

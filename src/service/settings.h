@@ -10,7 +10,7 @@ namespace calve::service {
 
 // From `base` if it is relative, or from the home folder after "~/".
 std::filesystem::path resolve_path(const std::string& text, const std::filesystem::path& base);
-Result<std::string> parse_folder(const std::string& text, const std::filesystem::path& base);
+Result<std::string> parse_location(const std::string& text, const std::filesystem::path& base);
 Result<size_t> parse_memory_limit(const std::string& text);
 Result<std::string> parse_brokers(const std::string& text);
 Result<std::string> parse_topic(const std::string& text);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/ranges.h"
 #include "base/units.h"
 #include "ingest/continuity.h"
 #include "ingest/dead_letters.h"
@@ -115,7 +116,7 @@ Result<TableStatus> read_table_status(const Warehouse& warehouse, const catalog:
 }
 
 Result<Status> read_status(const Config& given, const Warehouse& warehouse) {
-  const Config config = CALVE_TRY(with_routed_tables(given, warehouse));
+  const Config config = with_routed_tables(given, warehouse).value_or(given);
   const std::vector<control::Heartbeat> heartbeats = CALVE_TRY(warehouse.control().heartbeats());
   Status status;
   std::set<catalog::TableName> wanted;
@@ -123,7 +124,11 @@ Result<Status> read_status(const Config& given, const Warehouse& warehouse) {
     for (const ingest::TableOptions& table : cluster.tables) wanted.insert(table.name);
   }
   std::set<catalog::TableName> names = wanted;
-  for (catalog::TableName& name : CALVE_TRY(warehouse.catalog().list())) names.insert(std::move(name));
+  // While the catalog is down, its tables are shown as waiting for it.
+  const Result<std::vector<catalog::TableName>> listed = warehouse.catalog().list();
+  if (listed) add_all(names, *listed);
+  if (!listed && (!listed.error().is_transient() || (wanted.empty() && heartbeats.empty())))
+    return std::unexpected(listed.error());
   for (const control::Heartbeat& heartbeat : heartbeats) {
     if (heartbeat.is_alive(system_clock().now())) status.workers.push_back(heartbeat);
     for (const control::TableReport& report : heartbeat.tables) {
@@ -132,16 +137,18 @@ Result<Status> read_status(const Config& given, const Warehouse& warehouse) {
   }
   for (const catalog::TableName& name : names) {
     // One table that cannot be read must not hide the others.
-    Result<TableStatus> table = read_table_status(warehouse, name, heartbeats);
+    Result<TableStatus> table =
+        listed.and_then([&](const auto&) { return read_table_status(warehouse, name, heartbeats); });
     if (!table && table.error().kind == ErrorKind::unsupported && !wanted.contains(name)) continue;
     if (!table) {
-      table = TableStatus{.name = name, .state = TableState::stopped, .message = table.error().message};
+      const TableState state = table.error().is_transient() ? TableState::waiting : TableState::stopped;
+      table = TableStatus{.name = name, .state = state, .message = table.error().message};
     }
     if (wanted.contains(name) || table->state || !topics_of(table->progress).empty()) {
       status.tables.push_back(*std::move(table));
     }
   }
-  CALVE_TRY(add_maintenance(config, warehouse, std::move(names), status));
+  if (listed) CALVE_TRY(add_maintenance(config, warehouse, std::move(names), status));
   return status;
 }
 

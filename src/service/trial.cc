@@ -16,7 +16,6 @@ using decode::Reject;
 using iceberg::Field;
 using ingest::RecordChunk;
 using ingest::TableOptions;
-using Notes = std::vector<std::string>;
 
 struct Trial {
   shape::Shape shape;

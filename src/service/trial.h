@@ -6,9 +6,13 @@
 
 #include "ingest/options.h"
 #include "ingest/record_chunk.h"
+#include "service/finding.h"
 #include "service/schema_files.h"
 
 namespace calve::service {
+
+// Adds to `notes` what being fed with these options would change of the table before any record comes.
+Result<> note_setup(const iceberg::TableMetadata& table, const ingest::TableOptions& options, Notes& notes);
 
 // Takes `records` through a table or a route in memory, and adds to `notes` the columns and the rejects that
 // come of it. Where records name their schemas, `candidate` is tried as the next version; elsewhere they are

@@ -95,10 +95,10 @@ Result<std::optional<maintain::AgeLimit>> read_retention(const YamlNode& node) {
 Result<std::optional<maintain::Archive>> read_archive(const YamlNode& node,
                                                       const std::filesystem::path& base) {
   maintain::Archive archive;
-  const auto parse_location = [&](const std::string& text) { return parse_folder(text, base); };
+  const auto parse_place = [&](const std::string& text) { return parse_location(text, base); };
   const auto limit = CALVE_TRY(read_age_limit(node, "after",
                                               {parsed_key("table", archive.table, parse_table_name),
-                                               parsed_key("location", archive.location, parse_location)}));
+                                               parsed_key("location", archive.location, parse_place)}));
   if (!limit) return std::nullopt;
   archive.limit = *limit;
   return archive;

@@ -44,7 +44,7 @@ class YamlNode {
 
   // The text through a parser, whose failure is given this place.
   template <typename Parser>
-  auto as(Parser parser) const -> decltype(parser(std::string())) {
+  auto as(const Parser& parser) const -> decltype(parser(std::string())) {
     return here(parser(CALVE_TRY(text())));
   }
   template <typename T>

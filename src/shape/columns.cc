@@ -87,6 +87,7 @@ bool Columns::is_retired(const ColumnPath& path) const {
 
 Result<Shape> shape_of(const iceberg::TableMetadata& table) {
   Shape shape{{.taken_names = table.partition_field_names()}};
+  shape.takes_own_columns = table.flag_property(own_columns_property, true);
   for (const iceberg::Field& field : table.schema().fields) {
     if (is_added_column(field)) {
       shape.value.taken_names.insert(field.name);

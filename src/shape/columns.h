@@ -57,7 +57,11 @@ struct Shape {
 
   Columns value;
   Columns key;
+  bool takes_own_columns = true;
 };
+
+// "false" on a table that Calve has adopted, and adds only those of its own columns to that a setting needs.
+constexpr std::string_view own_columns_property = "calve.own-columns";
 
 Result<Shape> shape_of(const iceberg::TableMetadata& table);
 // The properties that hold the notes, as they must become. They change in the same commit as the schema.

@@ -220,8 +220,7 @@ Result<fs::path> local_path(std::string_view location) {
   std::string_view path = location;
   if (path.starts_with("file:")) path.remove_prefix(path.starts_with("file:///") ? 7 : 5);
   if (!path.starts_with('/') || path.starts_with("//")) {
-    return fail(ErrorKind::unsupported, "'{}' is not on a local disk, which is all that this version can use",
-                location);
+    return fail(ErrorKind::unsupported, "'{}' is not on a local disk", location);
   }
   return fs::path(path);
 }

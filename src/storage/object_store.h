@@ -19,6 +19,8 @@ class ObjectWriter {
   virtual Result<> append(std::string_view bytes) = 0;
   // Once this succeeds the whole object is durable, so a commit may name it.
   virtual Result<> close() = 0;
+  // What it holds until it has enough to send.
+  [[nodiscard]] virtual size_t memory_bytes() const { return 0; }
 };
 
 // Thread-safe.
@@ -66,7 +68,7 @@ class ObjectStore {
   // Every object at any depth under `folder`, sorted by location.
   virtual Result<std::vector<ObjectInfo>> list(const std::string& folder) = 0;
 
-  Result<std::string> get(const std::string& location);
+  virtual Result<std::string> get(const std::string& location);
   // create(), append() and close() in one.
   Result<> write(const std::string& location, std::string_view bytes);
 };

@@ -28,12 +28,14 @@ void add_to_main(const iceberg::TableMetadata& base, iceberg::Snapshot snapshot,
   change.updates.emplace_back(iceberg::SetSnapshotRef{main, ref});
 }
 
-// A sequence number is given out once, so it is proof if it is still free or went to another snapshot.
-bool never_landed(const iceberg::TableMetadata& table, const Progress& attempt) {
+// A sequence number is given out once, so it is proof if it went to another snapshot. If it is still free, a
+// conflict may have been with the first of two copies of the request, which is yet to land.
+bool never_lands(const iceberg::TableMetadata& table, const Progress& attempt, const Error& refusal) {
   const auto has_taken_it = [&](const auto& snapshot) {
     return snapshot->sequence_number == attempt.sequence && snapshot->id != attempt.snapshot_id;
   };
-  return table.last_sequence_number < attempt.sequence || std::ranges::any_of(table.snapshots, has_taken_it);
+  return std::ranges::any_of(table.snapshots, has_taken_it) ||
+         (table.last_sequence_number < attempt.sequence && refusal.kind != ErrorKind::conflict);
 }
 
 }  // namespace
@@ -86,10 +88,17 @@ Committer::Committer(catalog::Catalog& catalog, catalog::TableName name, Commit 
 
 Result<Committed> Committer::run() {
   for (int attempts = 1;; ++attempts) {
+    const Duration began = clock_.uptime();
     Result<Committed> result = attempt();
+    const Duration took = clock_.uptime() - began;
+    if (result) {
+      result->exposure = took;
+      result->has_lost_a_race = attempts > 1;
+    }
     if (result || result.error().kind != ErrorKind::conflict || attempts == attempts_max) return result;
-    // Jitter keeps two writers from losing to each other in step.
-    clock_.sleep(Duration(random_.below(uint64_t{1000} << attempts)));
+    // Jitter keeps two writers from losing to each other in step. It stays within about one attempt's time,
+    // so that whoever has lost most often does not also wait longest.
+    clock_.sleep(Duration(random_.below(std::max<uint64_t>(uint64_t{1000} << attempts, took.count()))));
   }
 }
 
@@ -163,7 +172,7 @@ Result<catalog::Table> Committer::send(const catalog::Table& base, Progress prog
 
   // A refusal can answer a proxy's repeat of a request that was applied, so the attempt's own files
   // go only if the table shows that it cannot have been.
-  if (const auto now = catalog_.load(name_); now && never_landed(*now->metadata, progress)) {
+  if (const auto now = catalog_.load(name_); now && never_lands(*now->metadata, progress, result.error())) {
     snapshot_.discard_attempt(*base.store);
     if (!record_file.empty()) std::ignore = base.store->remove(record_file);
   }

@@ -80,6 +80,8 @@ enum class CommitOutcome {
 struct Committed {
   CommitOutcome outcome;
   catalog::Table table;  // As it now is.
+  Duration exposure{};   // How long another commit could have got ahead of the attempt that settled it.
+  bool has_lost_a_race = false;
 };
 
 // The only way that Calve adds a snapshot to a table. Not thread-safe.

@@ -22,7 +22,9 @@ class ParquetWriter::Sink final : public arrow::io::OutputStream {
 
   [[nodiscard]] const Result<>& status() const { return status_; }
   [[nodiscard]] int64_t size_bytes() const { return size_bytes_; }
-  [[nodiscard]] size_t memory_bytes() const { return buffer_.capacity(); }
+  [[nodiscard]] size_t memory_bytes() const {
+    return buffer_.capacity() + (object_ ? object_->memory_bytes() : 0);
+  }
 
   Result<> finish() {
     flush();

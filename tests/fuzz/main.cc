@@ -18,6 +18,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
         {"deletion_vector", fuzz::deletion_vector},
         {"table_metadata", fuzz::table_metadata},
         {"manifests", fuzz::manifests},
+        {"requests", fuzz::requests},
         {"short_texts", fuzz::short_texts},
         {"configuration", fuzz::configuration},
         {"sql", fuzz::sql},

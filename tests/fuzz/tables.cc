@@ -1,9 +1,13 @@
 #include <zlib.h>
 
+#include "base/text.h"
+#include "iceberg/change_json.h"
 #include "iceberg/deletion_vector.h"
 #include "iceberg/manifest.h"
 #include "iceberg/metadata_json.h"
 #include "iceberg/name_mapping.h"
+#include "iceberg/new_table.h"
+#include "iceberg/view.h"
 #include "storage/testing/memory_store.h"
 #include "targets.h"
 
@@ -28,6 +32,27 @@ void manifests(std::string_view input) {
   std::ignore =
       iceberg::read_manifest(store, table, {location}, [](iceberg::ManifestEntry&) { return Result<>(); });
   std::ignore = iceberg::read_live_locations(store, {location}, [](std::string_view) {});
+}
+
+void requests(std::string_view input) {
+  Result<iceberg::TableMetadata> table = fail(ErrorKind::not_found, "");
+  Result<iceberg::ViewMetadata> view = fail(ErrorKind::not_found, "");
+  for (const std::string& line : split(input, '\n')) {
+    const auto request = iceberg::json::parse(line);
+    if (!request) continue;
+    if (const auto change = iceberg::parse_change(*request)) {
+      if (table) std::ignore = iceberg::check_requirements(*table, change->requirements);
+      const auto next = table ? iceberg::apply_updates(*table, change->updates, {})
+                              : iceberg::table_from(change->updates, "uuid", "/t", {});
+      if (const auto stored = next.and_then(
+              [](const auto& made) { return iceberg::parse_any_table_metadata(to_json(made)); }))
+        table = stored;
+    }
+    if (const auto next = view ? iceberg::change_view(*view, *request, {})
+                               : iceberg::define_view("uuid", "/v", *request, {})) {
+      view = iceberg::parse_view_metadata(to_json(*next));
+    }
+  }
 }
 
 void deletion_vector(std::string_view input) {

@@ -14,6 +14,8 @@ void changes(std::string_view input);
 
 void table_metadata(std::string_view input);
 void manifests(std::string_view input);
+// Lines of JSON, each a commit to a table or a view as the REST catalog takes them.
+void requests(std::string_view input);
 // The bitmap of one, which is given a good frame and checksum.
 void deletion_vector(std::string_view input);
 // Types, times, sizes, terms, names, and Calve's own stored records.

@@ -8,10 +8,11 @@
 #include "base/memory_guard.h"
 
 void calve::set_allocator_frugal(bool is_frugal) {
-  static const long usual_delay = mi_option_get(mi_option_purge_delay);
+  // Longer than a commit cycle, or each batch would fault the same pages in again.
+  constexpr long usual_delay_ms = 10'000;
   // This comes first, since with no delay mimalloc no longer looks for what is waiting.
   if (is_frugal) mi_collect(true);
-  mi_option_set(mi_option_purge_delay, is_frugal ? 0 : usual_delay);
+  mi_option_set(mi_option_purge_delay, is_frugal ? 0 : usual_delay_ms);
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved

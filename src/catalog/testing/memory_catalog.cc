@@ -9,24 +9,27 @@ namespace {
 
 class MemoryPointers final : public PointerStore {
  public:
-  Result<std::string> get(const TableName& name) override {
+  Result<Pointer> get(const TableName& name) override {
     const std::scoped_lock lock(mutex_);
     const auto found = locations_.find(name);
     if (found == locations_.end()) return no_such_table(name);
-    return found->second;
+    return Pointer{found->second};
   }
 
-  Result<> insert(const TableName& name, const std::string& location) override {
+  Result<> insert(const TableName& name, const Pointer& pointer,
+                  const iceberg::TableMetadata& /*metadata*/) override {
     const std::scoped_lock lock(mutex_);
-    if (!locations_.emplace(name, location).second) return table_exists(name);
+    if (!locations_.emplace(name, pointer.location).second) return table_exists(name);
     return {};
   }
 
-  Result<> move(const TableName& name, const std::string& from, const std::string& to) override {
+  Result<> move(std::span<const PointerMove> moves) override {
     const std::scoped_lock lock(mutex_);
-    const auto found = locations_.find(name);
-    if (found == locations_.end() || found->second != from) return table_moved(name);
-    found->second = to;
+    for (const PointerMove& move : moves) {
+      const auto found = locations_.find(move.name);
+      if (found == locations_.end() || found->second != move.from) return table_moved(move.name);
+    }
+    for (const PointerMove& move : moves) locations_[move.name] = move.to;
     return {};
   }
 
@@ -49,12 +52,11 @@ class MemoryPointers final : public PointerStore {
 
 }  // namespace
 
-std::unique_ptr<PointerStore> make_memory_pointers() { return std::make_unique<MemoryPointers>(); }
-
 std::unique_ptr<Catalog> make_memory_catalog(std::shared_ptr<storage::ObjectStore> store, Clock& clock,
                                              Random& random, int32_t first_field_id) {
-  return make_pointer_catalog({"memory://lake", iceberg::FieldId{first_field_id}}, make_memory_pointers(),
-                              std::move(store), clock, random);
+  return std::make_unique<PointerCatalog>(
+      PointerCatalogOptions{"memory://lake", iceberg::FieldId{first_field_id}},
+      std::make_shared<MemoryPointers>(), std::move(store), clock, random);
 }
 
 }  // namespace calve::catalog::testing

@@ -6,8 +6,6 @@
 
 namespace calve::catalog::testing {
 
-std::unique_ptr<PointerStore> make_memory_pointers();
-
 // A catalog with the warehouse "memory://lake", whose metadata files go to `store`. It numbers a new
 // table's fields from `first_field_id`.
 std::unique_ptr<Catalog> make_memory_catalog(std::shared_ptr<storage::ObjectStore> store, Clock& clock,

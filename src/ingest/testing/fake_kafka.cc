@@ -132,6 +132,7 @@ class FakeKafka::Connection final : public kafka::Cluster {
   Result<Positions> group_offsets(const std::vector<Partition>&, const std::string&) override {
     return kafka_.group_offsets;
   }
+  Result<int64_t> count_members(const std::string&) override { return 0; }
   Result<std::unique_ptr<kafka::Fetcher>> make_fetcher() override {
     return std::make_unique<Fetcher>(kafka_);
   }

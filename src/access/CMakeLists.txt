@@ -1,0 +1,1 @@
+calve_library(access USES calve_catalog calve_control TESTS_USE calve_storage_testing)

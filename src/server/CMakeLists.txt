@@ -1,0 +1,1 @@
+calve_library(server USES calve_service)

@@ -1,0 +1,118 @@
+#include "server/server.h"
+
+#include <condition_variable>
+#include <thread>
+
+#include "base/log.h"
+#include "server/dropped_tables.h"
+#include "server/gate.h"
+#include "server/rest_routes.h"
+#include "service/access_check.h"
+
+namespace calve::server {
+namespace {
+
+// The catalog at /iceberg, and the thread that gives up its dropped tables.
+class BuiltInCatalog {
+ public:
+  BuiltInCatalog(const service::Config& config, const service::Warehouse& warehouse)
+      : tables_({.warehouse = config.warehouse, .is_for_others = true}, warehouse.directory(),
+                warehouse.store(), system_clock(), system_random()),
+        territory_(config.warehouse, config.catalog.locations, *warehouse.directory()),
+        backend_{*warehouse.directory(), tables_,        warehouse.store(), territory_,
+                 system_clock(),         system_random()},
+        routes_(backend_),
+        sweeper_([this, kept_for = config.catalog.keeps_dropped](const std::stop_token& stop) {
+          sweep(kept_for, stop);
+        }) {}
+
+  RestRoutes& routes() { return routes_; }
+
+ private:
+  void sweep(Duration kept_for, const std::stop_token& stop) const {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    do {
+      if (const Result<> swept = give_up_dropped_tables(backend_, kept_for); !swept)
+        log::warning("cannot give up dropped tables: {}", swept.error().message);
+      never.wait_for(lock, stop, std::clamp<Duration>(kept_for, 1s, 10min), [] { return false; });
+    } while (!stop.stop_requested());
+  }
+
+  catalog::PointerCatalog tables_;
+  Territory territory_;
+  Backend backend_;
+  RestRoutes routes_;
+  std::jthread sweeper_;
+};
+
+class Routes final : public Server {
+ public:
+  Routes(const service::Config& config, const service::Warehouse& warehouse)
+      : gate_(config.access, service::admits_strangers(config), warehouse.control(), system_clock()) {
+    if (warehouse.directory()) catalog_.emplace(config, warehouse);
+  }
+
+  Result<> listen(const service::ListenConfig& listen) {
+    http_ = CALVE_TRY(
+        net::HttpServer::start(*listen.endpoint, listen.tls, [this](const net::IncomingRequest& request) {
+          Reply reply = answer(request);
+          if (reply) return *std::move(reply);
+          if (reply.error().status >= 500)
+            log::warning("{} /{}: {}", request.method, fmt::join(request.path, "/"), reply.error().message);
+          return reply.error().response();
+        }));
+    return {};
+  }
+
+  [[nodiscard]] std::string url() const override { return http_->url(); }
+
+ private:
+  Reply answer(const net::IncomingRequest& request) {
+    const auto is = [&](std::initializer_list<std::string_view> path) {
+      return std::ranges::equal(request.path, path);
+    };
+    CALVE_TRY(gate_.check_source(request));
+    // Only these two need no credentials. The first tells nothing but that the process answers.
+    if (is({"healthz"})) return json_response(R"({"status":"ok"})");
+    if (is({"iceberg", "v1", "oauth", "tokens"}) && request.method == "POST")
+      return gate_.issue_token(request);
+
+    const access::Client client = CALVE_TRY(gate_.identify(request));
+    if (request.path.size() < 3 || request.path[0] != "iceberg" || request.path[1] != "v1") {
+      return refuse(404, "NotFoundException",
+                    "there is nothing here; give engines the catalog's address, which ends in /iceberg");
+    }
+    if (!catalog_) {
+      return refuse(404, "NotFoundException",
+                    "this Calve keeps its tables in an outside catalog; give engines that one");
+    }
+    return catalog_->routes().answer(request, std::span(request.path).subspan(2), client);
+  }
+
+  Gate gate_;
+  std::optional<BuiltInCatalog> catalog_;
+  std::unique_ptr<net::HttpServer> http_;  // Last, so that its threads end first.
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Server>> Server::start(const service::Config& config,
+                                              const service::Warehouse& warehouse) {
+  if (!config.listen.endpoint) return nullptr;
+  for (const std::string& warning : CALVE_TRY(service::check_exposure(config, warehouse)))
+    log::warning("{}", warning);
+  auto server = std::make_unique<Routes>(config, warehouse);
+  const Result<> listening = server->listen(config.listen);
+  if (!listening && !config.listen.is_stated) {
+    log::info("{}, so this worker serves no REST catalog; set 'listen' to give it one",
+              listening.error().message);
+    return nullptr;
+  }
+  if (!listening) return fail(listening.error().kind, "{}; change 'listen'", listening.error().message);
+  if (warehouse.directory()) log::info("the Iceberg REST catalog is at {}/iceberg", server->url());
+  return server;
+}
+
+}  // namespace calve::server
