@@ -20,6 +20,10 @@ use_test_tools() {
   export JAVA_HOME=$CALVE_TEST_TOOLS/lib/jvm PATH=$CALVE_TEST_TOOLS/bin:$PATH
   export PYTHONNOUSERSITE=1 PYTHONPATH=$PWD/tests:$PWD/bench
   unset PYTHONHOME
+  # No test may look for a cloud's metadata service, or use the credentials of whoever runs it.
+  export AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=none AWS_SECRET_ACCESS_KEY=none
+  export AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
+  unset AWS_PROFILE AWS_SESSION_TOKEN AWS_ENDPOINT_URL AWS_ENDPOINT_URL_S3 AWS_WEB_IDENTITY_TOKEN_FILE
 }
 
 # Prints the file of certificate authorities that this system's other programs trust, if there is one.
@@ -72,10 +76,15 @@ install_postgres() {
   cached postgres create_conda_environment tests/database.yml
 }
 
-use_debezium() {
+use_postgres() {
   CALVE_POSTGRES=$(install_postgres)
+  export CALVE_POSTGRES
+}
+
+use_debezium() {
+  use_postgres
   CALVE_DEBEZIUM_JARS=$(cached debezium install_jars tests/jvm/debezium/pom.xml)
-  export CALVE_POSTGRES CALVE_DEBEZIUM_JARS
+  export CALVE_DEBEZIUM_JARS
 }
 
 use_connect() {
@@ -87,4 +96,30 @@ use_spark() {
   CALVE_SPARK=$(cached spark install_python_environment tests/interop/environment.yml)
   CALVE_SPARK_JARS=$(cached spark-jars install_jars tests/interop/pom.xml)
   export CALVE_SPARK CALVE_SPARK_JARS
+}
+
+use_minio() {
+  CALVE_MINIO=$(cached minio create_conda_environment tests/store.yml)
+  export CALVE_MINIO
+}
+
+install_services() {
+  create_conda_environment "$@"
+  local PATH=$1/bin:$PATH
+  npm install --silent --global --prefix "$1" azurite@3.37.0
+  GOBIN=$1/bin GOPATH=$cache/go GOCACHE=$cache/go/cache GOFLAGS=-modcacherw GOTOOLCHAIN=local \
+    go install github.com/fsouza/fake-gcs-server@v1.56.1
+}
+
+use_services() {
+  CALVE_SERVICES=$(cached services install_services tests/interop/services.yml)
+  export CALVE_SERVICES
+}
+
+use_engines() {
+  CALVE_TRINO=$(cached trino create_conda_environment tests/interop/trino.yml)
+  CALVE_EMBEDDED=$(cached embedded install_python_environment tests/interop/embedded.yml)
+  CALVE_FLINK_JARS=$(cached flink install_other_engine tests/jvm/flink/{pom.xml,*.java})
+  CALVE_CONFORMANCE_JARS=$(cached conformance install_other_engine tests/jvm/catalog/{pom.xml,*.java})
+  export CALVE_TRINO CALVE_EMBEDDED CALVE_FLINK_JARS CALVE_CONFORMANCE_JARS
 }

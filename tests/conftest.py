@@ -15,6 +15,8 @@ from harness.broker import Broker  # noqa: E402
 from harness.calve import Calve  # noqa: E402
 from harness.java import IcebergJava  # noqa: E402
 from harness.kafka import Cluster, Topic  # noqa: E402
+from harness.minio import Minio  # noqa: E402
+from harness.postgres import Postgres  # noqa: E402
 from harness.registry import Registry  # noqa: E402
 
 BROKER_ADDRESS = pytest.StashKey[str]()
@@ -44,6 +46,18 @@ def kafka(pytestconfig: pytest.Config) -> Cluster:
 def java() -> Iterator[IcebergJava]:
     with IcebergJava() as engine:
         yield engine
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Minio]:
+    with Minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    with Postgres() as server:
+        yield server
 
 
 @pytest.fixture

@@ -161,7 +161,12 @@ def test_a_damaged_file_is_named_and_nothing_is_deleted(calve, table):
     assert str(victim) in calve.call("status").stdout
 
 
-def test_retention_and_an_archive_at_another_location(calve, topic, java):
+@pytest.mark.parametrize("is_confined", [False, True])
+def test_retention_and_an_archive_at_another_location(calve, topic, java, is_confined):
+    if is_confined:
+        calve.call("keys", "create", "root", "--grant", "admin:*")
+        calve.config |= {"listen": "127.0.0.1:0", "access": {"require_key": True}}
+
     def aged(days):
         return {"id": days, "at": (datetime.now(UTC) - timedelta(days, hours=1)).isoformat()}
 

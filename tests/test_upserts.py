@@ -196,7 +196,8 @@ def test_a_retry_never_undoes_a_later_change(calve, topic, java, apply):
     assert values(java, table) == {1: "letter", 2: "later", 4: "letter", 5: "live"}
     assert calve.status(table)["missing_changes"] == 0
     topic.send([put(4, v="live")])
-    wait_until("the worker has followed", lambda: values(java, table)[4] == "live")
+    calve.call("wait", table.name, "--through", "now")
+    assert values(java, table)[4] == "live"
 
 
 STOCK = [

@@ -4,7 +4,7 @@ import base64
 import signal
 import socket
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -39,7 +39,10 @@ class Broker:
         jvm_options: Sequence[str] = LIGHT_JVM,
         *,
         has_groups: bool = True,
+        listeners: Mapping[str, tuple[str, int, int]] | None = None,
+        settings: Mapping[str, object] | None = None,
     ) -> None:
+        """`listeners` are more, by name: the protocol, the port, and the port that clients are told."""
         self.data = folder / "data"
         self._folder = folder
         self._has_groups = has_groups
@@ -48,6 +51,8 @@ class Broker:
         self.address = f"127.0.0.1:{self._port}"
         self._process: Process | None = None
         folder.mkdir(parents=True, exist_ok=True)
+        every = {"PLAINTEXT": ("PLAINTEXT", self._port, self._port), **(listeners or {})}
+        every["CONTROLLER"] = "PLAINTEXT", controller_port, controller_port
         self._settings = write_properties(
             folder / "server.properties",
             {
@@ -55,7 +60,14 @@ class Broker:
                 # With too few brokers for its topic, no group ever gets a coordinator.
                 "offsets.topic.replication.factor": 1 if has_groups else 3,
                 "log.dirs": self.data,
-                "listeners": f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{controller_port}",
+                "listeners": ",".join(f"{name}://127.0.0.1:{each[1]}" for name, each in every.items()),
+                "advertised.listeners": ",".join(
+                    f"{name}://127.0.0.1:{each[2]}" for name, each in every.items()
+                ),
+                "listener.security.protocol.map": ",".join(
+                    f"{name}:{each[0]}" for name, each in every.items()
+                ),
+                **(settings or {}),
                 "controller.quorum.voters": f"1@127.0.0.1:{controller_port}",
             },
         )

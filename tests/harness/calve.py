@@ -23,7 +23,7 @@ IMPATIENT = {
 
 
 class Calve:
-    """Change `config` freely: it is written to calve.yaml before each command, if it names a table."""
+    """Change `config` freely: it is written to calve.yaml before each command, if it has been added to."""
 
     def __init__(self, folder: Path, cluster: Cluster, warehouse: Path | None = None) -> None:
         self.folder = folder
@@ -65,7 +65,7 @@ class Calve:
         return Table(self.warehouse, name)
 
     def write_config(self) -> None:
-        if self.config["tables"] or self.config.get("routes"):
+        if self.config["tables"] or self.config.keys() - {"kafka", "defaults", "tables"}:
             text = yaml.safe_dump({"warehouse": str(self.warehouse), **self.config}, sort_keys=False)
             # Renamed into place, since an earlier command may still be reading the file.
             draft = self.folder / "calve.yaml.draft"
@@ -104,6 +104,9 @@ class Calve:
     def upkeep(self, table: Table) -> dict[str, Any]:
         tables = json.loads(self.call("status", "--json").stdout)["maintenance"]
         return next((entry for entry in tables if entry["name"] == table.name), {})
+
+    def workers(self) -> list[dict[str, Any]]:
+        return list(json.loads(self.call("status", "--json").stdout)["workers"])
 
     def sql(self, query: str, *options: str | int) -> list[dict[str, Any]]:
         output = self.call("sql", query, "--format", "jsonl", *options).stdout

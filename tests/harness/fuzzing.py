@@ -84,6 +84,7 @@ TARGETS: dict[str, Callable[[], Seeds]] = {
     "deletion_vector": lambda: written("deletion_vector"),
     "table_metadata": lambda: stored_files(r"\.metadata\.json$"),
     "manifests": manifests,
+    "requests": lambda: written("requests"),
     "short_texts": lambda: written("short_texts"),
     "configuration": lambda: written("configuration"),
     "sql": lambda: written("sql"),

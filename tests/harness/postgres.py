@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 from typing import Any, Self
@@ -47,7 +48,8 @@ class Postgres:
 
     def __exit__(self, *_: object) -> None:
         self._connection.close()
-        self._process.terminate()
+        os.kill(self._process.pid, signal.SIGINT)  # It would wait for every client after SIGTERM.
+        self._process.finish()
         shutil.rmtree(self._folder)
 
     def connect(self) -> Any:

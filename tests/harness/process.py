@@ -50,6 +50,10 @@ def cpu_seconds_of(pid: int | str) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")  # utime and stime
 
 
+def peak_bytes_of(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+
+
 def free_port() -> int:
     """Below the range that outgoing connections draw from, so it stays free while a server restarts."""
     while True:

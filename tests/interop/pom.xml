@@ -1,4 +1,4 @@
-<!-- What Spark needs to open a SQLite catalog. -->
+<!-- What Spark needs to open a SQLite catalog, and a bucket. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>calve</groupId>
@@ -9,6 +9,11 @@
     <dependency>
       <groupId>org.apache.iceberg</groupId>
       <artifactId>iceberg-spark-runtime-4.1_2.13</artifactId>
+      <version>1.12.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.iceberg</groupId>
+      <artifactId>iceberg-aws-bundle</artifactId>
       <version>1.12.0</version>
     </dependency>
     <dependency>

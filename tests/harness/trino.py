@@ -1,0 +1,81 @@
+"""One Trino server on loopback, with one catalog."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from harness.paths import installed
+from harness.process import Process, free_port, write_properties
+from harness.table import Row
+from harness.web import call
+
+
+class Trino:
+    def __init__(self, folder: Path, catalog: Mapping[str, str]) -> None:
+        home, port = installed("CALVE_TRINO"), free_port()
+        server = home / "opt/trino-server"
+        self._url = f"http://127.0.0.1:{port}"
+        (folder / "etc/catalog").mkdir(parents=True)
+        shutil.copytree(
+            server / "plugin/iceberg",
+            folder / "plugin/iceberg",
+            copy_function=lambda source, link: Path(link).symlink_to(source),
+        )
+        write_properties(folder / "etc/catalog/calve.properties", catalog)
+        settings = {
+            "node.environment": "test",
+            "node.bind-ip": "127.0.0.1",
+            "node.internal-address": "127.0.0.1",
+            "http-server.http.port": port,
+            "http-server.log.enabled": "false",
+            "discovery.uri": self._url,
+            "web-ui.enabled": "false",
+        }
+        jvm = [
+            "-Xmx1500m",
+            "-XX:TieredStopAtLevel=1",
+            "-XX:+UseG1GC",
+            "-Djdk.attach.allowAttachSelf=true",
+            "-Djava.net.preferIPv4Stack=true",
+        ]
+        jvm.append(f"-Dconfig={write_properties(folder / 'etc/config.properties', settings)}")
+        command = [
+            str(home / "lib/jvm/bin/java"),
+            *jvm,
+            "-cp",
+            f"{server}/lib/*",
+            "io.trino.server.TrinoServer",
+        ]
+        self._process = Process(command, folder / "trino", cwd=folder)
+
+    def __enter__(self) -> Self:
+        self._process.wait_until(
+            "Trino has started", lambda: "SERVER STARTED" in self._process.stderr, seconds=300
+        )
+        self._process.wait_until("Trino takes queries", self._has_a_worker)
+        return self
+
+    def _has_a_worker(self) -> bool:
+        try:
+            return bool(self("SELECT count(*) FROM system.runtime.nodes GROUP BY state"))
+        except AssertionError as error:
+            if "No nodes available" not in str(error):
+                raise
+            return False
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+
+    def __call__(self, sql: str, session: str = "") -> list[Row]:
+        headers = {"x-trino-user": "test", "x-trino-catalog": "calve", "x-trino-session": session}
+        page, rows = call("POST", f"{self._url}/v1/statement", sql.encode(), headers).json, []
+        while True:
+            assert "error" not in page, f"{sql}: {page['error']['message']}"
+            rows += [
+                dict(zip([column["name"] for column in page["columns"]], row, strict=True))
+                for row in page.get("data", [])
+            ]
+            if "nextUri" not in page:
+                return rows
+            page = call("GET", page["nextUri"], headers=headers).json
