@@ -1,4 +1,4 @@
-"""Measures throughput, freshness, maintenance and upserts on one broker. Results go to standard output."""
+"""Measures throughput, freshness, maintenance, upserts and scale-out on one broker."""
 
 import argparse
 import os
@@ -16,6 +16,7 @@ from benchmark.formats import measure_formats
 from benchmark.freshness import measure_freshness
 from benchmark.long_run import measure_long_run
 from benchmark.maintenance import measure_maintenance
+from benchmark.scale_out import WORKER_COUNTS, stream_to_many_tables, stream_to_one_table
 from benchmark.sink import Sink
 from benchmark.upserts import measure_upserts
 from benchmark.workload import Backlog, load_backlog
@@ -28,7 +29,7 @@ type Contender = Callable[[Backlog, Path], Run]
 NATIVE: dict[str, Contender] = {"calve": run_calve, "library": run_library_pipeline}
 CONTENDERS = [*NATIVE, "sink"]
 USUAL_PARTS = [*CONTENDERS, "formats", "freshness"]
-SLOW_PARTS = ["long-run", "maintenance", "upserts"]
+SLOW_PARTS = ["long-run", "maintenance", "upserts", "workers", "tables"]
 WARM_UP_RECORDS = 1_000_000
 BROKER_JVM = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
 
@@ -44,6 +45,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--records", type=positive, default=5_000_000, help="default: %(default)s")
     parser.add_argument("--repeat", type=positive, default=3, help="rounds; default: 3")
     parser.add_argument("--seconds", type=positive, default=60, help="of the freshness run; default: 60")
+    parser.add_argument(
+        "--lake-seconds", type=positive, default=120, help="of workers and tables; default: 120"
+    )
+    parser.add_argument("--rate", type=positive, default=40, help="MB/s, of workers; default: 40")
     parser.add_argument("--commits", type=positive, default=100_000, help="of long-run; default: %(default)s")
     parser.add_argument("--maintenance-seconds", type=positive, default=900, help="each way; default: 900")
     parser.add_argument("--keys", type=positive, default=10_000_000, help="of upserts; default: %(default)s")
@@ -58,7 +63,7 @@ def parse_arguments() -> argparse.Namespace:
         nargs="+",
         choices=USUAL_PARTS + SLOW_PARTS,
         default=USUAL_PARTS,
-        help="the parts to measure; default: all but long-run, maintenance and upserts",
+        help="the parts to measure; default: the first five",
     )
     parser.add_argument(
         "--serve", action="store_true", help="only load the topic, and keep it up for profiling"
@@ -134,6 +139,20 @@ def main() -> None:
             say(f"Updating {options.keys:,} keys, and a tenth as many")
             sizes = options.keys, options.format_version, options.update_seconds, options.repeat
             print(f"\n{report.upserts(measure_upserts(cluster, scratch, *sizes))}")
+        if "workers" in options.only:
+            say(f"Streaming to one table for {options.lake_seconds} s, with each number of workers")
+            load = options.lake_seconds, options.rate * 1_000_000
+            runs = [
+                stream_to_one_table(cluster, scratch / f"workers{turn}-{count}", count, *load)
+                for turn in range(options.repeat)
+                for count in WORKER_COUNTS
+            ]
+            print(f"\n{report.workers(runs)}", flush=True)
+        if "tables" in options.only:
+            say(f"Streaming to many tables for {options.lake_seconds} s")
+            print(
+                f"\n{report.tables(stream_to_many_tables(cluster, scratch / 'tables', options.lake_seconds))}"
+            )
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from harness.table import Table, local_path
 BYTES_PER_SECOND = 20_000_000
 WARM_UP_RECORDS = 20_000
 POLL_SECONDS = 0.005
+COLUMNS = ["_kafka.partition", "_kafka.offset", "_kafka.timestamp"]
 PROGRESS = re.compile(rb'"calve\.progress":("(?:[^"\\]|\\.)*")')
 
 # When the catalog first showed a version of the table, and each partition's next offset in it.
@@ -41,10 +42,11 @@ class Freshness:
     max_seconds: float
 
 
-def offsets_in(metadata_location: str) -> dict[int, int]:
-    with local_path(metadata_location).open("rb") as file:
-        found = PROGRESS.search(file.read(65536))  # The properties come before the long history.
-    assert found
+def offsets_in(metadata: bytes) -> dict[int, int]:
+    """The start of the file is enough, as the properties come before the long history."""
+    found = PROGRESS.search(metadata)
+    if not found:
+        return {}
     [source] = json.loads(json.loads(found[1]))["sources"].values()
     return {partition["partition"]: partition["next"] for partition in source["partitions"]}
 
@@ -59,25 +61,22 @@ def watch(table: Table, done: threading.Event) -> list[Sighting]:
             finishing = done.wait(POLL_SECONDS)
             [(location,)] = catalog.execute(query, [table.name]).fetchall()
             if location != last:
-                seen, offsets, last = time.time(), offsets_in(location), location
+                with local_path(location).open("rb") as file:
+                    seen, offsets, last = time.time(), offsets_in(file.read(65536)), location
                 if not sightings or offsets != sightings[-1][1]:
                     sightings.append((seen, offsets))
     return sightings
 
 
-def latencies(table: Table, sightings: list[Sighting]) -> pa.ChunkedArray:
+def latencies(rows: pa.Table, sightings: list[Sighting]) -> pa.ChunkedArray:
     """In seconds, for each record that came after the first sighting."""
-    columns = ["_kafka.partition", "_kafka.offset", "_kafka.timestamp"]
-    rows = pa.concat_tables(
-        pyarrow.parquet.ParquetFile(file).read(columns).flatten() for file in table.files()
-    )
     chunks = []
     for partition, end in sightings[-1][1].items():
-        own = rows.filter(pyarrow.compute.field(columns[0]) == partition).sort_by(columns[1])
-        if not own[columns[1]][:end].equals(pa.chunked_array([pa.arange(0, end)])):
+        own = rows.filter(pyarrow.compute.field(COLUMNS[0]) == partition).sort_by(COLUMNS[1])
+        if not own[COLUMNS[1]][:end].equals(pa.chunked_array([pa.arange(0, end)])):
             raise RuntimeError(f"partition {partition} does not have each offset once")
         produced = pyarrow.compute.divide(
-            own[columns[2]].cast(pa.int64()).cast(pa.float64(), safe=False), 1e6
+            own[COLUMNS[2]].cast(pa.int64()).cast(pa.float64(), safe=False), 1e6
         )
         for (_, before), (seen, after) in pairwise(sightings):
             chunks += pyarrow.compute.subtract(seen, produced[before[partition] : after[partition]]).chunks
@@ -111,7 +110,8 @@ class Stream:
         self.sightings, self.bytes_per_second = watcher.result(), size / elapsed
 
     def freshness(self) -> Freshness:
-        found = latencies(self.table, self.sightings)
+        parts = (pyarrow.parquet.ParquetFile(file).read(COLUMNS).flatten() for file in self.table.files())
+        found = latencies(pa.concat_tables(parts), self.sightings)
         if len(found) != self.records:
             raise RuntimeError(f"sent {self.records} records, but the table gained {len(found)}")
         quantiles = pyarrow.compute.quantile(found, [0.5, 0.99, 1]).to_pylist()

@@ -11,6 +11,7 @@ from benchmark.contenders import Run
 from benchmark.freshness import Freshness
 from benchmark.long_run import ROWS_PER_COMMIT, Checkpoint
 from benchmark.maintenance import Maintenance
+from benchmark.scale_out import TABLES, WORKER_COUNTS, Streamed
 from benchmark.upserts import Costs, Upserts
 from benchmark.workload import Backlog
 from harness.process import Usage
@@ -215,3 +216,40 @@ def upserts(result: Upserts) -> str:
             claim = f"{title}: Spark scans it in {updated:.2f} s and a clean copy in {clean:.2f} s"
             lines.append(verdict(f"{claim}, {updated / clean:.2f}x", "at most 1.5", updated / clean <= 1.5))
     return "\n".join(lines)
+
+
+def streams(runs: list[Streamed]) -> str:
+    kinds = ("PUT", "POST", "GET", "LIST", "DELETE")
+    lines = [
+        "| Workers | Records a second | CPU seconds | Records per CPU-second | Peak MiB | Commits "
+        f"| Median, p99, maximum seconds | {', '.join(kinds)} a commit |",
+        "| --: " * 8 + "|",
+    ]
+    for run in runs:
+        delays = ", ".join(f"{each:.1f}" for each in run.quantiles)
+        requests = ", ".join(f"{run.requests[kind] / run.commits:.1f}" for kind in kinds)
+        lines.append(
+            f"| {run.workers} | {run.records / run.seconds:,.0f} | {run.cpu_seconds:.1f} "
+            f"| {run.records / run.cpu_seconds:,.0f} | {run.peak_bytes / MIB:.0f} | {run.commits:,} "
+            f"| {delays} | {requests} |"
+        )
+    return "\n".join(lines) + "\n"
+
+
+def workers(runs: list[Streamed]) -> str:
+    one, many = (median(run.cpu_seconds for run in runs if run.workers == count) for count in WORKER_COUNTS)
+    p99 = max(run.quantiles[1] for run in runs if run.workers > 1)
+    return "\n".join(
+        [
+            streams(runs),
+            verdict(f"with {WORKER_COUNTS[1]} workers the worst p99 is {p99:.1f} s", "at most 10", p99 <= 10),
+            verdict(f"they take {many / one:.2f} times one worker's CPU", "at most 1.2", many <= 1.2 * one),
+        ]
+    )
+
+
+def tables(run: Streamed) -> str:
+    peak = run.peak_bytes / MIB
+    return f"{streams([run])}\n" + verdict(
+        f"{TABLES} tables take {peak:.0f} MiB", "at most 1024", peak <= 1024
+    )

@@ -1,6 +1,5 @@
 """Apache Iceberg's sink in a standalone Kafka Connect worker, tuned for records per CPU-second."""
 
-import re
 import time
 from pathlib import Path
 from typing import Self
@@ -11,7 +10,7 @@ from benchmark.contenders import Run, verified
 from benchmark.workload import RUN_SECONDS_MAX, Backlog
 from harness.connect import ConnectWorker
 from harness.kafka import Cluster, unique
-from harness.process import Usage, cpu_seconds_of
+from harness.process import Usage, cpu_seconds_of, peak_bytes_of
 from harness.table import Table, open_catalog
 
 TASKS = 1  # A second task shortens the wall time, but takes about a seventh more CPU.
@@ -96,7 +95,9 @@ class Sink:
             RUN_SECONDS_MAX,
         )
         usage = Usage(
-            cpu_seconds_of(self._process.pid) - cpu_before, time.monotonic() - began, self._peak_bytes()
+            cpu_seconds_of(self._process.pid) - cpu_before,
+            time.monotonic() - began,
+            peak_bytes_of(self._process.pid),
         )
         self._worker.remove(name)
         return verified(usage, table.files(), backlog)
@@ -104,7 +105,3 @@ class Sink:
     def _has_committed(self, table: Table, records: int) -> bool:
         self._worker.check_tasks()
         return table.count() >= records
-
-    def _peak_bytes(self) -> int:
-        [kib] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._process.pid}/status").read_text())
-        return int(kib) * 1024
