@@ -106,6 +106,10 @@ class RestCatalog final : public Catalog {
   Result<Table> create(const TableName& name, const std::vector<iceberg::Field>& fields,
                        const iceberg::Properties& properties) override {
     CALVE_TRY(check_is_plain(name));
+    // Some catalogs answer a second creation as if it had worked.
+    Result<Table> existing = load(name);
+    if (existing) return table_exists(name);
+    if (existing.error().kind != ErrorKind::not_found) return existing;
     // The request needs ids, though the catalog may replace them.
     const TableMetadata wanted = CALVE_TRY(iceberg::new_table("", "", fields, properties, clock_.now()));
     iceberg::Properties stated = wanted.properties;

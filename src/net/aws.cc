@@ -54,11 +54,14 @@ std::string aws_endpoint(std::string_view service, std::string_view region) {
 
 Result<std::string> make_msk_token(const std::string& region) {
   const auto [key_id, secret, session_token] = CALVE_TRY(find_aws_credentials());
+  // With path separators preserved, escaping the empty path would make the SDK sign it as "//".
   const Aws::Client::AWSAuthV4Signer signer(
       std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(key_id, secret, session_token),
-      "kafka-cluster", region);
-  Aws::Http::Standard::StandardHttpRequest request(
-      Aws::Http::URI("https://" + host_of("kafka", region) + "/"), Aws::Http::HttpMethod::HTTP_GET);
+      "kafka-cluster", region, Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::RequestDependent,
+      /*urlEscapePath=*/false);
+
+  Aws::Http::Standard::StandardHttpRequest request(Aws::Http::URI("https://" + host_of("kafka", region)),
+                                                   Aws::Http::HttpMethod::HTTP_GET);
   request.AddQueryStringParameter("Action", "kafka-cluster:Connect");
   if (!signer.PresignRequest(request, msk_token_lifetime / 1s)) {
     return fail(ErrorKind::unavailable, "cannot sign a token for Amazon MSK");

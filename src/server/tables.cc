@@ -195,9 +195,11 @@ Reply unregister_table(const Call& call) {
 Reply load_table(const Call& call) {
   const bool has_only_refs = fold_case(call.parameter("snapshots").value_or("all")) == "refs";
   if (const auto known = call.request.headers.find("if-none-match"); known != call.request.headers.end()) {
-    const std::string tag =
-        tag_of(CALVE_TRY(call.require_entry(call.name, EntryKind::table)).pointer.location, has_only_refs);
-    if (known->second.contains(tag)) return net::Response{.status = 304, .headers = {{"ETag", tag}}};
+    const std::string location = CALVE_TRY(call.require_entry(call.name, EntryKind::table)).pointer.location;
+    if (const std::string tag = tag_of(location, has_only_refs); known->second.contains(tag)) {
+      CALVE_TRY(check_file_exists(call, location));
+      return net::Response{.status = 304, .headers = {{"ETag", tag}}};
+    }
   }
   const catalog::Table table = CALVE_TRY(load(call));
   CALVE_TRY(check_file_exists(call, table.metadata_location));

@@ -187,6 +187,7 @@ class AzureService final : public BlobService {
     transport.ConnectionTimeout =
         std::chrono::duration_cast<std::chrono::milliseconds>(net::connect_patience);
     transport.NoSignal = true;
+    transport.EnableCurlSslCaching = false;  // The SDK leaks that cache with each connection.
     if (net::is_on_loopback(url)) transport.Proxy = "";
     blobs::BlobClientOptions options;
     options.Transport.Transport = std::make_shared<Azure::Core::Http::CurlTransport>(transport);

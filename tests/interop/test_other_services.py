@@ -198,5 +198,6 @@ def test_seaweedfs(calve, topic, seaweed):
         "sigv4": {"region": store.REGION, "service": "s3"},
     }
     calve.environment = CREDENTIALS
-    run_contract(calve, "CatalogContract")
+    # Version 4.18 can accept two racing commits and keep only one.
+    run_contract(calve, "CatalogContract", "RacingCommitsLoseNothing")
     assert ingests(calve, topic)

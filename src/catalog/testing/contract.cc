@@ -45,6 +45,12 @@ CatalogContract::CatalogContract()
 
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(CatalogContract);
 
+TEST_P(CatalogContract, RefusesANameThatIsTaken) {
+  must(catalog->create(name, some_fields(), {}));
+  EXPECT_THAT(connect()->create(name, some_fields(), {}),
+              FailsWith(ErrorKind::already_exists, format_as(name)));
+}
+
 TEST_P(CatalogContract, CreatesListsAndDrops) {
   EXPECT_THAT(catalog->load(name), FailsWith(ErrorKind::not_found, format_as(name)));
   const Table table = must(catalog->create(name, some_fields(), {{"team", "shop"}}));
@@ -52,8 +58,6 @@ TEST_P(CatalogContract, CreatesListsAndDrops) {
   EXPECT_EQ(table.metadata->format_version, 2);
   EXPECT_NE(table.metadata->schema().find("l.element"), nullptr);
   EXPECT_EQ(must(connect()->load(name)).metadata->schema(), table.metadata->schema());
-  EXPECT_THAT(connect()->create(name, some_fields(), {}),
-              FailsWith(ErrorKind::already_exists, format_as(name)));
 
   const TableName other{name.space, "views"};
   must(catalog->create(other, some_fields(), {}));
