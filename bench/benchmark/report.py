@@ -222,8 +222,8 @@ def streams(runs: list[Streamed]) -> str:
     kinds = ("PUT", "POST", "GET", "LIST", "DELETE")
     lines = [
         "| Workers | Records a second | CPU seconds | Records per CPU-second | Peak MiB | Commits "
-        f"| Median, p99, maximum seconds | {', '.join(kinds)} a commit |",
-        "| --: " * 8 + "|",
+        f"| Median, p99, maximum seconds | {', '.join(kinds)} a commit | MB compacted |",
+        "| --: " * 9 + "|",
     ]
     for run in runs:
         delays = ", ".join(f"{each:.1f}" for each in run.quantiles)
@@ -231,7 +231,7 @@ def streams(runs: list[Streamed]) -> str:
         lines.append(
             f"| {run.workers} | {run.records / run.seconds:,.0f} | {run.cpu_seconds:.1f} "
             f"| {run.records / run.cpu_seconds:,.0f} | {run.peak_bytes / MIB:.0f} | {run.commits:,} "
-            f"| {delays} | {requests} |"
+            f"| {delays} | {requests} | {run.compacted_bytes / 1e6:,.0f} |"
         )
     return "\n".join(lines) + "\n"
 

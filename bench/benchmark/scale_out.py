@@ -14,6 +14,7 @@ from pathlib import Path
 import pg8000.native
 import pyarrow.compute
 from confluent_kafka.cimpl import NewTopic
+from pyiceberg.table.snapshots import Operation
 
 from benchmark.freshness import COLUMNS, Sighting, latencies, offsets_in
 from benchmark.workload import EVENT_BYTES, produce
@@ -49,6 +50,7 @@ class Streamed:
     commits: int
     requests: Counter[str]
     quantiles: list[float]  # The median, p99 and maximum of the time from produced to readable.
+    compacted_bytes: int = 0
 
 
 @dataclass
@@ -152,7 +154,12 @@ def stream_to_one_table(
     if len(found) != records:
         raise RuntimeError(f"sent {records} records, but the table gained {len(found)}")
     quantiles = pyarrow.compute.quantile(found, [0.5, 0.99, 1]).to_pylist()
-    return Streamed(count, records, elapsed, cpu, peak, len(sightings) - 1, requests, quantiles)
+    compacted = sum(
+        int(snapshot.summary["removed-files-size"] or 0)
+        for snapshot in table.snapshots()
+        if snapshot.summary and snapshot.summary.operation == Operation.REPLACE
+    )
+    return Streamed(count, records, elapsed, cpu, peak, len(sightings) - 1, requests, quantiles, compacted)
 
 
 def stream_to_many_tables(cluster: Cluster, folder: Path, seconds: int) -> Streamed:
