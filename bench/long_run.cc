@@ -9,6 +9,7 @@
 #include "catalog/pointer_catalog.h"
 #include "catalog/sql_catalogs.h"
 #include "client.h"
+#include "ingest/fitter.h"
 #include "ingest/row_layout.h"
 #include "ingest/table_setup.h"
 #include "maintain/keeper.h"
@@ -47,6 +48,7 @@ class LongRun {
       : catalog_(catalog),
         clock_(clock),
         rows_per_commit_(rows_per_commit),
+        fitter_(options_, {catalog, control, registry::none(), clock, system_random()}),
         keeper_({.name = options_.name, .freshness = 1s}, std::nullopt,
                 {catalog, control, clock, system_random(), rewrite_bytes},
                 [this](const auto&, auto, const Result<std::string>& outcome) {
@@ -55,9 +57,8 @@ class LongRun {
 
   Result<> start() {
     const ingest::RecordChunk sample = next_records(5000, workload::Clickstream(2));
-    table_ = CALVE_TRY(ingest::fit_table(catalog_, CALVE_TRY(ingest::create_table(catalog_, options_)),
-                                         options_, shaper_, sample.to_decode(0)));
-    layout_ = CALVE_TRY(ingest::RowLayout::of(table_, options_, shaper_));
+    table_ = CALVE_TRY(fitter_.fit(CALVE_TRY(ingest::create_table(catalog_, options_)), sample, 0));
+    layout_ = CALVE_TRY(fitter_.layout_for(table_));
     return {};
   }
 
@@ -139,7 +140,7 @@ class LongRun {
   Clock& clock_;
   int64_t rows_per_commit_;
   ingest::TableOptions options_{.name = {"bench", "clicks"}};
-  shape::Shaper shaper_{options_.shaping, registry::none(), clock_};
+  ingest::Fitter fitter_;
   maintain::Keeper keeper_;
   Result<> failure_;
   workload::Clickstream clicks_{1};

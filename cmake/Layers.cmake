@@ -9,8 +9,9 @@ set(CALVE_ROWS
     "sql"
     "shape"
     "upsert"
+    "refine"
     "ingest maintain"
-    "operations"
+    "operations models"
     "service"
     "server"
     "cli")

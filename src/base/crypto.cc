@@ -7,6 +7,7 @@
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 
+#include <openssl/hmac.h>
 #include "base/result.h"
 
 namespace calve::crypto {
@@ -34,6 +35,13 @@ Key private_key_from(std::string_view bytes) {
 std::string sha256(std::string_view bytes) {
   std::string digest(32, '\0');
   CALVE_CHECK(EVP_Digest(from(bytes), bytes.size(), into(digest), nullptr, EVP_sha256(), nullptr) == 1);
+  return digest;
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view bytes) {
+  std::string digest(32, '\0');
+  CALVE_CHECK(HMAC(EVP_sha256(), key.begin(), static_cast<int>(key.size()), from(bytes), bytes.size(),
+                   into(digest), nullptr) != nullptr);
   return digest;
 }
 

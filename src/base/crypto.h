@@ -8,6 +8,7 @@
 namespace calve::crypto {
 
 std::string sha256(std::string_view bytes);
+std::string hmac_sha256(std::string_view key, std::string_view bytes);
 std::string random_bytes(size_t count);
 // Takes as long wherever the two differ.
 bool is_same_secret(std::string_view one, std::string_view other);

@@ -1,5 +1,5 @@
-calve_library(cli USES calve_server calve_sql calve_workload)
+calve_library(cli USES calve_server calve_sql calve_workload CLI11::CLI11)
+set_source_files_properties(command_line.cc PROPERTIES COMPILE_DEFINITIONS CALVE_VERSION="${PROJECT_VERSION}")
 
 add_executable(calve main.cc)
-target_compile_definitions(calve PRIVATE CALVE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(calve PRIVATE calve_allocator calve_cli CLI11::CLI11)
+target_link_libraries(calve PRIVATE calve_allocator calve_cli)

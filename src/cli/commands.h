@@ -5,6 +5,7 @@
 #include <string>
 
 #include "service/config.h"
+#include "service/derived.h"
 
 // One function for each command. Results go to standard output, and a failure is left to the caller to print.
 namespace calve::cli {
@@ -30,6 +31,20 @@ struct SqlArguments {
   bool statistics = false;
 };
 Result<> sql(const service::Overrides& overrides, const SqlArguments& arguments);
+
+sql::OutputFormat output_format_named(const std::string& name);
+
+struct TailArguments {
+  std::string table;
+  std::string from;
+  std::string format = "jsonl";
+  bool follows = false;
+};
+Result<> tail(const service::Overrides& overrides, const TailArguments& arguments);
+Result<> replay(const service::Overrides& overrides, const std::string& table,
+                const operations::ReplayRequest& request);
+Result<> rebuild(const service::Overrides& overrides, const service::RebuildRequest& request);
+Result<> lineage(const service::Overrides& overrides, const std::string& table, bool as_json);
 
 struct WaitArguments {
   std::string table;

@@ -15,15 +15,15 @@ namespace {
 
 std::atomic<bool> was_signalled = false;
 
-// The first signal asks for a last commit. A second one ends the process, which is safe too.
-void stop_on_signals() {
+}  // namespace
+
+std::function<bool()> catch_interrupts() {
   struct sigaction action{};
   action.sa_handler = [](int) { was_signalled = true; };
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   for (const int number : {SIGTERM, SIGINT}) sigaction(number, &action, nullptr);
+  return [] { return was_signalled.load(); };
 }
-
-}  // namespace
 
 Result<> run_in_foreground(const service::Config& config, bool until_caught_up,
                            const std::function<bool(std::span<const service::TableActivity>)>& is_done) {
@@ -36,7 +36,7 @@ Result<> run_in_foreground(const service::Config& config, bool until_caught_up,
   }
   const auto warehouse = CALVE_TRY(service::Warehouse::open(config, service::Warehouse::IfMissing::create));
   const std::unique_ptr<server::Server> server = CALVE_TRY(server::Server::start(config, warehouse));
-  stop_on_signals();
+  const std::function<bool()> is_interrupted = catch_interrupts();
   const bool is_terminal = isatty(STDERR_FILENO) != 0;
   ProgressView view;
   std::vector<service::TableActivity> last;
@@ -46,7 +46,7 @@ Result<> run_in_foreground(const service::Config& config, bool until_caught_up,
   };
   Result<> result = service::run(
       config, warehouse,
-      {until_caught_up, [&] { return was_signalled || (is_done && !last.empty() && is_done(last)); }, show,
+      {until_caught_up, [&] { return is_interrupted() || (is_done && !last.empty() && is_done(last)); }, show,
        server ? server->url() : ""});
   log::set_footer("");
   for (const service::TableActivity& table : last) {

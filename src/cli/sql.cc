@@ -8,16 +8,18 @@
 
 namespace calve::cli {
 
+sql::OutputFormat output_format_named(const std::string& name) {
+  using enum sql::OutputFormat;
+  return name == "csv" ? csv : name == "jsonl" ? jsonl : table;
+}
+
 Result<> sql(const service::Overrides& overrides, const SqlArguments& arguments) {
-  using sql::OutputFormat;
   // When the output's reader goes away, the query must still remove what it has spilled.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   const service::Config config = CALVE_TRY(service::load_config(overrides));
   // The other half is for the program and for the scan that feeds DuckDB.
   sql::QueryOptions options{.memory_bytes_max = config.memory_limit / 2};
-  options.format = arguments.format == "csv"     ? OutputFormat::csv
-                   : arguments.format == "jsonl" ? OutputFormat::jsonl
-                                                 : OutputFormat::table;
+  options.format = output_format_named(arguments.format);
   if (!arguments.as_of.empty()) {
     options.as_of = CALVE_TRY(in_context("--as-of", parse_instant(arguments.as_of, system_clock().now())));
   }

@@ -36,11 +36,41 @@ std::string other_counts(const table::Outcomes& outcomes) {
   std::vector<std::string> parts;
   for (const auto& [count, noun] :
        {std::pair(outcomes.deletes, "delete"), std::pair(outcomes.superseded, "superseded change"),
-        std::pair(outcomes.duplicates, "duplicate"),
+        std::pair(outcomes.duplicates, "duplicate"), std::pair(outcomes.filtered, "filtered record"),
         std::pair(outcomes.discarded, "discarded dead letter")}) {
     if (count != 0) parts.push_back(format_count(count, noun));
   }
   return fmt::to_string(fmt::join(parts, ", "));
+}
+
+json quality_json(const std::optional<refine::Quality>& quality) {
+  if (!quality) return {};
+  json alerts = json::array();
+  for (const auto& [kind, column, message] : quality->alerts()) {
+    alerts.push_back(
+        {{"kind", kind}, {"column", column.empty() ? json() : json(column)}, {"message", message}});
+  }
+  return {{"failures", quality->failures},
+          {"missing", quality->missing()},
+          {"misfits", quality->total.misfits},
+          {"alerts", alerts}};
+}
+
+std::string quality_remarks(const catalog::TableName& name, const refine::Quality& quality) {
+  std::string remarks;
+  for (const auto& [label, counts] :
+       {std::pair("failed expectations", quality.failures), std::pair("missing values", quality.missing())}) {
+    std::vector<std::string> parts;
+    for (const auto& [subject, count] : counts)
+      parts.push_back(fmt::format("{} ({})", subject, format_count(count)));
+    if (!parts.empty()) {
+      remarks += fmt::format("{}: {}: {}\n", name, label,
+                             printable(excerpt(fmt::to_string(fmt::join(parts, "; ")), 400)));
+    }
+  }
+  for (const refine::Alert& alert : quality.alerts())
+    remarks += fmt::format("{}: drift: {}\n", name, printable(alert.message));
+  return remarks;
 }
 
 json table_json(const service::TableStatus& table) {
@@ -64,6 +94,8 @@ json table_json(const service::TableStatus& table) {
                 {"last_commit", time_json(table.last_commit)},
                 {"drift", table.drift},
                 {"missing_changes", table.missing_changes},
+                {"is_model", table.is_model},
+                {"quality", quality_json(table.quality)},
                 {"group", table.group},
                 {"partitions", partitions}});
   return entry;
@@ -151,6 +183,7 @@ void print_text(const service::Status& status) {
     if (!table.message.empty()) remarks += fmt::format("{}: {}\n", table.name, printable(table.message));
     if (const std::string others = other_counts(outcomes); !others.empty())
       remarks += fmt::format("{}: also {}\n", table.name, others);
+    if (table.quality) remarks += quality_remarks(table.name, *table.quality);
     if (!table.drift.empty()) {
       remarks += fmt::format("{}: values of another type, or past max_columns, are in {}\n", table.name,
                              printable(excerpt(fmt::to_string(fmt::join(table.drift, ", ")), 400)));
@@ -165,8 +198,9 @@ void print_text(const service::Status& status) {
 
 Result<> status(const service::Overrides& overrides, bool as_json) {
   const service::Config config = CALVE_TRY(service::load_config(overrides));
-  const auto if_missing = config.clusters.empty() ? service::Warehouse::IfMissing::fail
-                                                  : service::Warehouse::IfMissing::look_empty;
+  const auto if_missing = config.clusters.empty() && config.models.empty()
+                              ? service::Warehouse::IfMissing::fail
+                              : service::Warehouse::IfMissing::look_empty;
   const service::Status status =
       CALVE_TRY(service::read_status(config, CALVE_TRY(service::Warehouse::open(config, if_missing))));
   (as_json ? print_json : print_text)(status);

@@ -4,6 +4,7 @@
 #include "avro/decoder.h"
 #include "decode/avro_default.h"
 #include "decode/avro_events.h"
+#include "decode/avro_mask.h"
 #include "decode/avro_plan.h"
 #include "decode/writer_schema.h"
 
@@ -180,6 +181,12 @@ class AvroSchema final : public WriterSchema {
   [[nodiscard]] std::unique_ptr<Plan> compile(size_t type, const Binding& binding,
                                               const Destination& /*destination*/) const override {
     return compile_avro(*types_[type], binding);
+  }
+
+  [[nodiscard]] std::optional<RejectCode> mask(size_t type, std::string_view payload, const MaskPlace& place,
+                                               Masking& masking, std::string& out) const override {
+    if (mask_avro(*types_[type], payload, place, masking, out)) return std::nullopt;
+    return RejectCode::malformed_avro;
   }
 
   [[nodiscard]] std::unique_ptr<EventReader> read_events(size_t type) const override {

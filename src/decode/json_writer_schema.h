@@ -10,6 +10,13 @@ namespace calve::decode {
 // A schema whose records are JSON. It gives their columns; what does not fit those goes the way of any JSON.
 class JsonWriterSchema : public WriterSchema {
  public:
+  [[nodiscard]] std::optional<RejectCode> mask(size_t /*type*/, std::string_view payload,
+                                               const MaskPlace& place, Masking& masking,
+                                               std::string& out) const final {
+    if (mask_json(payload, place, masking, out)) return std::nullopt;
+    return RejectCode::malformed_json;
+  }
+
   [[nodiscard]] std::unique_ptr<Plan> compile(size_t /*type*/, const Binding& binding,
                                               const Destination& destination) const final {
     return std::make_unique<JsonPlan>(destination.fields, destination.notes, destination.options,

@@ -22,11 +22,14 @@ struct Options {
   bool drops_unknown_fields = false;
   // Each record is a change to the row with its key, so a null value counts too.
   bool has_keyed_changes = false;
+  // A record with a null value is a row of nulls.
+  bool keeps_null_values = false;
   // Each value is Debezium's envelope around a row.
   bool has_change_events = false;
   size_t record_bytes_max = 8_MiB;
   size_t columns_max = 2000;  // Leaves.
 
+  [[nodiscard]] bool takes_null_values() const { return has_keyed_changes || keeps_null_values; }
   // Absent values take room in Arrow too, so a small record can fill many cells of a wide table.
   [[nodiscard]] int64_t record_cells_max() const {
     return static_cast<int64_t>(std::max(record_bytes_max, 8_MiB) / 4);

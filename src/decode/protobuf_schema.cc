@@ -3,6 +3,7 @@
 #include "avro/decoder.h"
 #include "base/text.h"
 #include "decode/protobuf_events.h"
+#include "decode/protobuf_mask.h"
 #include "decode/protobuf_plan.h"
 #include "decode/writer_schema.h"
 #include "protobuf/wire.h"
@@ -143,6 +144,12 @@ class ProtobufSchema final : public WriterSchema {
   [[nodiscard]] std::unique_ptr<Plan> compile(size_t type, const Binding& binding,
                                               const Destination& /*destination*/) const override {
     return compile_protobuf(roots_[type], binding);
+  }
+
+  [[nodiscard]] std::optional<RejectCode> mask(size_t type, std::string_view payload, const MaskPlace& place,
+                                               Masking& masking, std::string& out) const override {
+    if (mask_protobuf(*roots_[type].message, payload, place, masking, out)) return std::nullopt;
+    return RejectCode::malformed_protobuf;
   }
 
   [[nodiscard]] std::unique_ptr<EventReader> read_events(size_t type) const override {

@@ -11,7 +11,8 @@ std::string_view to_string(RejectCode code) {
                              "type_mismatch",   "missing_field",  "unknown_field",      "bad_headers",
                              "bad_framing",     "unknown_schema", "bad_schema",         "unroutable",
                              "too_many_tables", "missing_key",    "unknown_operation",  "unavailable_value",
-                             "too_old",         "refused_schema", "lost_route"};
+                             "too_old",         "unmaskable",     "transform_failed",   "expectation_failed",
+                             "refused_schema",  "lost_route",     "expectation_stop"};
   return names.at(std::to_underlying(code));
 }
 

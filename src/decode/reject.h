@@ -27,9 +27,13 @@ enum class RejectCode {
   unknown_operation,
   unavailable_value,
   too_old,
-  // These two are about good records. They stop the table, and are never dead letters.
+  unmaskable,
+  transform_failed,
+  expectation_failed,
+  // These are about good records. They stop the table, and are never dead letters.
   refused_schema,
   lost_route,
+  expectation_stop,
 };
 
 constexpr bool is_stop(RejectCode code) { return code >= RejectCode::refused_schema; }

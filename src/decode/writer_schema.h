@@ -9,6 +9,7 @@
 #include "base/document.h"
 #include "decode/change_event.h"
 #include "decode/framing.h"
+#include "decode/mask.h"
 #include "decode/plan.h"
 #include "decode/target.h"
 
@@ -54,6 +55,14 @@ class WriterSchema {
                                                                  const Destination& destination) const {
     return compile(type, binding, destination);
   }
+  // Appends the payload to `out` with its fields masked, or says why it cannot be read.
+  [[nodiscard]] virtual std::optional<RejectCode> mask(size_t /*type*/, std::string_view payload,
+                                                       const MaskPlace& /*place*/, Masking& /*masking*/,
+                                                       std::string& out) const {
+    out += payload;
+    return std::nullopt;
+  }
+
   // Avro's, by which a single-object message names its schema.
   [[nodiscard]] virtual std::optional<uint64_t> single_object_fingerprint() const { return std::nullopt; }
 };

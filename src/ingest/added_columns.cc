@@ -70,6 +70,7 @@ bool is_needed(const std::string& name, const shape::Shape& shape, const TableOp
   if (name == shape::key_column) return !shape.key.fields.empty();
   if (name == shape::raw_column) return keeps_raw;
   if (!takes_own_columns(shape, options)) return keeps_raw && name == shape::schema_id_column;
+  if (shape.wanted_columns.contains(name)) return true;
   if (name == shape::schema_id_column) {
     return keeps_raw || std::ranges::any_of(history.versions, [](const shape::Version& version) {
              return !version.id.empty();
@@ -157,11 +158,13 @@ std::shared_ptr<arrow::ArrayData> build_kafka_column(const arrow::Field& field, 
   return column.finish(row);
 }
 
-std::shared_ptr<arrow::ArrayData> build_ingested_at_column(const arrow::Field& field, Instant now,
-                                                           int64_t rows) {
+std::shared_ptr<arrow::ArrayData> build_ingested_at_column(const arrow::Field& field,
+                                                           const RecordChunk& chunk,
+                                                           std::span<const size_t> records, Instant now) {
   decode::Column column(field);
-  for (int64_t row = 0; row < rows; ++row) column.set(row, epoch_micros(now));
-  return column.finish(rows);
+  for (const auto [row, index] : std::views::enumerate(records))
+    column.set(row, epoch_micros(chunk.read_times.empty() ? now : chunk.read_times[index]));
+  return column.finish(std::ssize(records));
 }
 
 std::shared_ptr<arrow::ArrayData> build_schema_column(const arrow::Field& field,
@@ -179,7 +182,7 @@ std::shared_ptr<arrow::ArrayData> build_raw_column(const arrow::Field& field, co
                                                    std::span<const size_t> records) {
   decode::Column column(field);
   for (const auto [row, index] : std::views::enumerate(records)) {
-    if (chunk != nullptr) column.set_bytes(row, chunk->value(index));
+    if (chunk != nullptr) set_unless_null(column, row, chunk->value(index));
   }
   return column.finish(std::ssize(records));
 }

@@ -31,8 +31,9 @@ bool has_shape_of(const iceberg::Field& field, const iceberg::Field& expected);
 // One row for each of `records`, which are rising indexes into the chunk.
 std::shared_ptr<arrow::ArrayData> build_kafka_column(const arrow::Field& field, const RecordChunk& chunk,
                                                      std::span<const size_t> records);
-std::shared_ptr<arrow::ArrayData> build_ingested_at_column(const arrow::Field& field, Instant now,
-                                                           int64_t rows);
+std::shared_ptr<arrow::ArrayData> build_ingested_at_column(const arrow::Field& field,
+                                                           const RecordChunk& chunk,
+                                                           std::span<const size_t> records, Instant now);
 
 // `_schema_id` or `_schema_name`.
 std::shared_ptr<arrow::ArrayData> build_schema_column(const arrow::Field& field,

@@ -15,6 +15,7 @@ struct Batch {
   std::map<kafka::Partition, table::Advance> advances;
   std::vector<iceberg::DataFile> files;
   DeadLetters dead_letters;
+  std::map<size_t, int64_t> breaches;  // By the index of the expectation.
 
   // For a route's ledger, whose advances are those of its decisions.
   std::map<kafka::Partition, Decision> decisions;

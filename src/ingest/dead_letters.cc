@@ -13,6 +13,7 @@
 #include "table/arrow_schema.h"
 #include "table/committer.h"
 #include "table/data_writer.h"
+#include "table/inventory.h"
 #include "table/own_table.h"
 
 namespace calve::ingest {
@@ -56,7 +57,8 @@ std::shared_ptr<arrow::ArrayData> build_column(const arrow::Field& field, const 
   std::vector<size_t> all(letters.rejects().size());
   std::ranges::iota(all, 0);
   if (field.name() == shape::kafka_column) return build_kafka_column(field, letters.records(), all);
-  if (field.name() == shape::ingested_at_column) return build_ingested_at_column(field, now, std::ssize(all));
+  if (field.name() == shape::ingested_at_column)
+    return build_ingested_at_column(field, letters.records(), all, now);
   decode::Column column(field);
   for (const size_t index : all) {
     const auto row = static_cast<int64_t>(index);
@@ -73,7 +75,8 @@ std::shared_ptr<arrow::ArrayData> build_column(const arrow::Field& field, const 
 
 void DeadLetters::add(const RecordChunk& chunk, const decode::Reject& reject) {
   std::vector<kafka::Header> scratch;
-  const kafka::Record record = chunk.record(reject.record, scratch);
+  kafka::Record record = chunk.record(reject.record, scratch);
+  if (reject.code == decode::RejectCode::unmaskable) record.value = "";
   records_.append(chunk.partition_of(reject.record), {&record, 1}, {});
   rejects_.push_back(reject);
   reason_bytes_ += sizeof reject + reject.reason.size();
@@ -114,7 +117,12 @@ Result<std::vector<table::DeadLetterFile>> DeadLetterTable::write(const DeadLett
 
 Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progress& main_progress) {
   const std::string source = dead_letters_source(main_uuid);
-  const int64_t last = main_progress.dead_letters.empty() ? 0 : main_progress.dead_letters.back().sequence;
+  const int64_t last = main_progress.last_letters_sequence();
+  if (drained_ < last && main_progress.dead_letters.empty()) {
+    // A rebuild has voided the letters, of which there may never have been any.
+    const Result<catalog::Table> table = services_.catalog.load(name_);
+    if (!table && table.error().kind == ErrorKind::not_found) drained_ = last;
+  }
   while (drained_ < last) {
     const catalog::Table table = CALVE_TRY(load_or_create());
     const int64_t stored = CALVE_TRY(table::read_progress(*table.metadata)).position(source, 0).next;
@@ -127,6 +135,14 @@ Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progr
                          .accepts_any_history = true,
                          .adds_promised_files = true};
     const int32_t spec_id = CALVE_TRY(unpartitioned_spec(table));
+    if (stored < main_progress.rebuild_sequence) {
+      table::Inventory void_letters;
+      CALVE_TRY(void_letters.refresh(table));
+      commit.files.removed = void_letters.all_files();
+      commit.precondition = [&](const catalog::Table& now) {
+        return table::head_of(now) == table::head_of(table);
+      };
+    }
     for (const table::DeadLetterFile& file : main_progress.dead_letters) {
       if (file.sequence <= drained_) continue;
       // Whoever can write the main table can list any file, which must not get it read.

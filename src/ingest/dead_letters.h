@@ -43,7 +43,8 @@ class DeadLetterTable {
   // Creates the table if need be, and writes files that nothing refers to yet.
   Result<std::vector<table::DeadLetterFile>> write(const DeadLetters& letters);
 
-  // Appends the listed files that it does not have yet. Any number of workers may do so at once.
+  // Appends the listed files that it does not have yet, in place of those from before a rebuild. Any number
+  // of workers may do so at once.
   Result<> drain(const std::string& main_uuid, const table::Progress& main_progress);
 
   // The highest sequence of the main table's that is known to be drained.

@@ -1,6 +1,7 @@
 #include "ingest/destination.h"
 
 #include "ingest/offsets.h"
+#include "ingest/quality_tally.h"
 #include "ingest/table_setup.h"
 
 namespace calve::ingest {
@@ -10,7 +11,9 @@ Destination::Destination(std::shared_ptr<const TableOptions> options, const Limi
     : options_(std::move(options)),
       environment_(environment),
       dead_letters_(options_->name, environment),
-      shaper_(options_->shaping, environment.registry, environment.clock) {
+      fitter_(*options_, environment) {
+  if (options_->route && options_->route->usual.shaping.mask)
+    letter_masker_.emplace(options_->route->usual, environment);
   if (options_->route) ledger_.emplace(options_->route, environment);
   if (options_->keying.has_index()) {
     keyed_writer_ = std::make_shared<upsert::KeyedWriter>(
@@ -88,8 +91,22 @@ Result<TableView> Destination::refresh() {
 Result<TableView> Destination::fit(const RecordChunk& chunk, size_t begin) {
   const catalog::Table table = CALVE_TRY(table::load_same_table(environment_.catalog, options_->name, uuid_));
   if (ledger_) return view_of(CALVE_TRY(ledger_->fit(table, chunk, begin)));
-  return view_of(
-      CALVE_TRY(fit_table(environment_.catalog, table, *options_, shaper_, chunk.to_decode(begin))));
+  return view_of(CALVE_TRY(fitter_.fit(table, chunk, begin)));
+}
+
+// A route reads too little of a record to mask it, and its reasons may quote any of it.
+Result<DeadLetters> Destination::mask_unroutable(const DeadLetters& letters) {
+  RecordChunk records = letters.records();
+  records.finish();
+  const MaskedChunk masked = CALVE_TRY(letter_masker_->mask(records));
+  DeadLetters safe;
+  for (size_t index = 0; index < records.size(); ++index) {
+    const auto withheld = std::ranges::lower_bound(masked.withheld, index, {}, &decode::Reject::record);
+    const bool is_withheld = withheld != masked.withheld.end() && withheld->record == index;
+    safe.add(*masked.records,
+             is_withheld ? *withheld : decode::Reject{index, letters.rejects()[index].code, withheld_reason});
+  }
+  return safe;
 }
 
 Result<table::Commit> Destination::prepare(Batch& batch, const Marks& marks) {
@@ -103,6 +120,8 @@ Result<table::Commit> Destination::prepare(Batch& batch, const Marks& marks) {
                        .dead_letters_drained = dead_letters_.drained(),
                        .marks = marks,
                        .migration = migration_};
+  if (letter_masker_) batch.dead_letters = CALVE_TRY(mask_unroutable(batch.dead_letters));
+  if (options_->refining.watches_quality) tally_quality(batch, *options_, environment_.clock, commit);
   if (!batch.dead_letters.empty()) commit.dead_letters = CALVE_TRY(dead_letters_.write(batch.dead_letters));
   commit.files.added = std::move(batch.files);
   for (const auto& [partition, advance] : batch.advances) commit.advances.push_back(advance);
@@ -137,11 +156,16 @@ Result<TableView> Destination::view_of(const catalog::Table& table) {
   CALVE_TRY(check_sink_is_gone(*options_, *table.metadata, progress));
   if (table::last_migration(*table.metadata) != migration_)
     return fail(ErrorKind::needs_decision, "the table has been migrated");
-  layout_ = CALVE_TRY(RowLayout::of(table, *options_, shaper_, layout_));
+  auto layout = CALVE_TRY(fitter_.layout_for(table));
   const auto classifier = ledger_ ? CALVE_TRY(ledger_->classifier_for(table)) : nullptr;
-  const bool undrained =
-      !progress.dead_letters.empty() && progress.dead_letters.back().sequence > dead_letters_.drained();
-  return TableView{uuid_, std::move(progress), layout_, classifier, undrained};
+  const bool undrained = progress.last_letters_sequence() > dead_letters_.drained();
+  TableView view{uuid_, std::move(progress), std::move(layout), classifier, undrained};
+  if (auto quality = refine::read_quality(*table.metadata).value_or(std::nullopt);
+      quality && options_->refining.watches_quality) {
+    quality->advance_to(environment_.clock.now());
+    view.alerts = quality->alerts();
+  }
+  return view;
 }
 
 }  // namespace calve::ingest

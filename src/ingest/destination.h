@@ -6,6 +6,7 @@
 
 #include "ingest/batch.h"
 #include "ingest/continuity.h"
+#include "ingest/fitter.h"
 #include "ingest/ledger_keeper.h"
 #include "ingest/table_view.h"
 #include "upsert/keyed_writer.h"
@@ -52,6 +53,7 @@ class Destination {
  private:
   Result<catalog::Table> load_or_create();
   Result<TableView> view_of(const catalog::Table& table);
+  Result<DeadLetters> mask_unroutable(const DeadLetters& letters);
   Result<table::Commit> prepare(Batch& batch, const Marks& marks);
 
   std::shared_ptr<const TableOptions> options_;
@@ -60,9 +62,10 @@ class Destination {
   std::string uuid_;
   table::Progress opened_at_;  // For the identities of the logs that records are being read from.
   int64_t migration_ = 0;
-  shape::Shaper shaper_;
+  Fitter fitter_;
+  std::optional<Fitter> letter_masker_;  // For a route whose tables have a mask.
   std::optional<LedgerKeeper> ledger_;
-  std::shared_ptr<const RowLayout> layout_;
+
   std::shared_ptr<upsert::KeyedWriter> keyed_writer_;
   std::move_only_function<Result<table::Committed>()> try_commit_;  // Kept while its commit is in doubt.
 };

@@ -1,6 +1,7 @@
 #include "ingest/flood_gauge.h"
 
 #include "ingest/continuity.h"
+#include "ingest/route_options.h"
 
 namespace calve::ingest {
 namespace {
@@ -11,7 +12,9 @@ Error halt_at(const RecordChunk& chunk, const decode::Reject& reject, const Tabl
   const kafka::Partition& partition = chunk.partition_of(reject.record);
   const int64_t after = chunk.position_after(reject.record).next;
   const std::string place = fmt::format("offset {} of {}", after - 1, partition);
-  const std::string record = fmt::format("{} ({}: {})", place, to_string(reject.code), reject.reason);
+  const std::string reason =
+      options.route && options.route->usual.shaping.mask ? withheld_reason : reject.reason;
+  const std::string record = fmt::format("{} ({}: {})", place, to_string(reject.code), reason);
   const auto skip_to = [&](const std::string& offset) {
     return remedy(options,
                   fmt::format("--topic {} --partition {} --to {}", partition.topic, partition.index, offset));
@@ -25,7 +28,11 @@ Error halt_at(const RecordChunk& chunk, const decode::Reject& reject, const Tabl
     message = fmt::format(
         "the record at {} was given a table before, but cannot be now: {}. Undo what has changed and "
         "restart, or skip it with {}",
-        place, reject.reason, skip_to(std::to_string(after)));
+        place, reason, skip_to(std::to_string(after)));
+  } else if (reject.code == RejectCode::expectation_stop) {
+    message =
+        fmt::format("at {}, {}. To take the record, change the expectation and restart; to skip it, run {}",
+                    place, reason, skip_to(std::to_string(after)));
   } else if (options.on_error == OnError::stop) {
     message = fmt::format("on_error is 'stop', and the record at {} is bad. To skip it, run {}", record,
                           skip_to(std::to_string(after)));

@@ -19,6 +19,9 @@ class FloodGauge {
   // that the table must not pass, and then halt() says why; or else `end`.
   size_t pass(const RecordChunk& chunk, size_t begin, size_t end, std::span<const decode::Reject> rejects);
 
+  // For a cause that is not one record.
+  void halt_for(Error cause) { halt_ = std::move(cause); }
+
   [[nodiscard]] const std::optional<Error>& halt() const { return halt_; }
 
  private:

@@ -1,6 +1,7 @@
 #include "ingest/options.h"
 
 #include "ingest/route_options.h"
+#include "table/provenance.h"
 
 namespace calve::ingest {
 
@@ -30,6 +31,12 @@ TableOptions history_of(const TableOptions& mirror) {
   history.partition_by.reset();
   history.sort_by.reset();
   history.keying = {};
+  history.refining = {};
+  history.keying.unavailable_value = mirror.keying.unavailable_value;
+  // It keeps the mirror's masks, and none of its SQL.
+  if (const auto logic = history.properties.find(table::provenance_property);
+      logic != history.properties.end())
+    logic->second = to_json(table::Provenance{.masks = table::read_provenance(history.properties)->masks});
   apply_keying(history);
   history.shaping.decoding.has_change_events = true;
   return history;

@@ -11,6 +11,7 @@
 #include "control/control.h"
 
 #include "kafka/cluster.h"
+#include "refine/options.h"
 #include "registry/registry.h"
 #include "shape/options.h"
 #include "upsert/options.h"
@@ -42,6 +43,7 @@ struct TableOptions {
   std::optional<std::vector<iceberg::SortTerm>> sort_by;  // Nothing: the table keeps its order.
   shape::Options shaping;
   upsert::Options keying;
+  refine::Options refining;
   bool keeps_history = false;  // In a table of its own, which history_of() describes.
   bool keeps_raw = false;
   OnError on_error = OnError::dead_letter;

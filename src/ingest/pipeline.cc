@@ -157,18 +157,26 @@ std::optional<Intake::Records> Pipeline::blocked_records() const {
 void Pipeline::accept(const Piece& piece) {
   const auto& [chunk, begin] = piece.records;
   const DecodedRows& decoded = piece.decoded;
+  if (decoded.failure) {
+    // Opening the table again would not find a mistake in its settings, but a limit may not be met again.
+    gauge_.halt_for({decoded.failure->is_transient() ? ErrorKind::unavailable : ErrorKind::needs_decision,
+                     decoded.failure->message});
+    return abandon_unaccepted();
+  }
   const size_t end = gauge_.pass(*chunk, begin, decoded.end, decoded.rejects);
   account(piece, end);
 
   const int64_t rejected = count_within(decoded.rejects, begin, end, &decode::Reject::record);
   for (const decode::Reject& reject : std::span(decoded.rejects).first(static_cast<size_t>(rejected))) {
-    open_.batch->dead_letters.add(*chunk, reject);
+    open_.batch->dead_letters.add(decoded.masked ? *decoded.masked : *chunk, reject);
+  }
+  for (const refine::Breach& breach : decoded.breaches) {
+    if (breach.record < end) ++open_.batch->breaches[breach.expectation];
   }
   if (decoded.keyed) {
     accept_changes(piece, end);
   } else {
-    const int64_t rows = static_cast<int64_t>(end - begin) - rejected -
-                         count_within(decoded.null_values, begin, end, std::identity());
+    const int64_t rows = count_within(decoded.records, begin, end, std::identity());
     open_.writer->add(layout_->target(),
                       {rows == decoded.rows->num_rows() ? decoded.rows : decoded.rows->Slice(0, rows)},
                       decoded.memory_bytes);
@@ -182,7 +190,8 @@ void Pipeline::accept_changes(const Piece& piece, size_t end) {
   const auto may_be_bad = [](const upsert::Change& change) {
     return change.lacks_values || change.changes_key;
   };
-  if (std::ranges::any_of(keyed.changes.entries, may_be_bad)) keyed.chunk = piece.records.chunk;
+  if (std::ranges::any_of(keyed.changes.entries, may_be_bad))
+    keyed.chunk = piece.decoded.masked ? piece.decoded.masked : piece.records.chunk;
   open_.writer->add(layout_->target(), {keyed.changes.rows, piece.decoded.keyed},
                     piece.decoded.memory_bytes + (keyed.chunk ? keyed.chunk->memory_bytes() : 0));
 }
@@ -199,7 +208,8 @@ void Pipeline::account(const Piece& piece, size_t end) {
         if (is_new) advance = {source_of(partition.topic), partition.index, cursor.accepted};
         table::Outcomes outcomes{
             .dead_letters = count_within(piece.decoded.rejects, from, to, &decode::Reject::record),
-            .null_values = count_within(piece.decoded.null_values, from, to, std::identity())};
+            .null_values = count_within(piece.decoded.null_values, from, to, std::identity()),
+            .filtered = count_within(piece.decoded.filtered, from, to, std::identity())};
         outcomes.rows = static_cast<int64_t>(to - from) - outcomes.total();
         advance.outcomes += outcomes;
         advance.next = next;
@@ -253,6 +263,7 @@ size_t Pipeline::memory_bytes() const {
   size_t bytes = filling_.memory_bytes();
   for (const Piece& piece : pieces_) {
     bytes += piece.records.chunk->memory_bytes() + piece.decoded.memory_bytes;
+    if (piece.decoded.masked) bytes += piece.decoded.masked->memory_bytes();
   }
   for (const OpenBatch* part : {&open_, &sealed_}) {
     if (part->batch) bytes += part->batch->dead_letters.memory_bytes();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <functional>
+#include "base/clock.h"
 #include "kafka/cluster.h"
 #include "shape/framer.h"
 #include "table/progress.h"
@@ -66,6 +67,9 @@ class RecordChunk {
   [[nodiscard]] table::Position position_after(size_t index) const {
     return {entries_[index].offset + 1, entries_[index].leader_epoch};
   }
+
+  // For records that Calve has read before: when, for each. Otherwise empty.
+  std::vector<Instant> read_times;
 
  private:
   struct Span {

@@ -63,6 +63,9 @@ struct RouteOptions {
   std::set<std::string> taken_names;  // Folded.
 };
 
+// Stands for why a route has refused a record, where that could quote what its tables mask.
+constexpr const char* withheld_reason = "the reason is not kept, as it may quote a masked field";
+
 // The own table of a route that has a rule.
 TableOptions ledger_options(const std::shared_ptr<const RouteOptions>& route);
 

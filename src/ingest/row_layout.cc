@@ -6,7 +6,10 @@
 #include <arrow/util/byte_size.h>
 
 #include "ingest/added_columns.h"
+#include "ingest/refinery.h"
+#include "ingest/source_columns.h"
 #include "table/arrow_schema.h"
+#include "table/columns.h"
 #include "upsert/signature.h"
 
 namespace calve::ingest {
@@ -48,29 +51,65 @@ Result<upsert::ChangeReader> change_reader_for(const TableMetadata& table, const
 
 Result<std::shared_ptr<const RowLayout>> RowLayout::of(const catalog::Table& table,
                                                        const TableOptions& options, shape::Shaper& shaper,
-                                                       std::shared_ptr<const RowLayout> last,
-                                                       upsert::Purpose purpose) {
+                                                       const Context& context) {
   const TableMetadata& metadata = *table.metadata;
+  const std::shared_ptr<const RowLayout>& last = context.last;
   const uint64_t revision = shaper.revise();
-  if (last && last->revision_ == revision && agree(last->metadata(), metadata, is_for_decoding)) return last;
-  CALVE_TRY(check_added_columns(metadata.schema().fields));
+  if (last && last->revision_ == revision && agree(last->metadata(), metadata, is_for_decoding) &&
+      (!last->refinery_ || last->refinery_->copies() == context.copies))
+    return last;
 
+  CALVE_TRY(check_added_columns(metadata.schema().fields));
   auto layout = std::make_shared<RowLayout>();
   const bool shares_files = last && agree(last->metadata(), metadata, is_for_writing);
   layout->target_ = shares_files ? last->target_ : std::make_shared<const catalog::Table>(table);
   layout->metadata_ = table.metadata;
-  layout->schema_ = shares_files ? last->schema_ : table::to_arrow(metadata.schema().fields);
-  layout->decoder_ = shaper.decoder(CALVE_TRY(shape::shape_of(metadata)));
+
+  const bool has_transform = options.refining.transform != nullptr;
+  const shape::Shape shape =
+      CALVE_TRY(has_transform ? source_shape(metadata, options) : shape::shape_of(metadata));
+  layout->source_ = has_transform ? with_added_columns(shape, {}, options) : metadata.schema().fields;
+  layout->source_schema_ =
+      shares_files && !has_transform ? last->source_schema_ : table::to_arrow(layout->source_);
+  layout->is_source_stored_ = !has_transform || metadata.properties.contains(source_columns_property);
+  layout->decoder_ = shaper.decoder(shape);
+  if (options.shaping.mask) layout->masker_.emplace(options, shaper);
+  if (options.refining.has_sql()) {
+    layout->refinery_ =
+        std::make_shared<Refinery>(options, metadata, layout->source_, shape.value.notes, context.copies);
+  }
   if (options.keying.has_index())
-    layout->change_reader_ = CALVE_TRY(change_reader_for(metadata, options, purpose));
+    layout->change_reader_ = CALVE_TRY(change_reader_for(metadata, options, context.purpose));
   layout->revision_ = revision;
   layout->keeps_raw_ = options.keeps_raw;
   return layout;
 }
 
 DecodedRows RowLayout::decode(const RecordChunk& chunk, size_t begin, Instant now) const {
-  shape::Decoded decoded = decoder_->decode(chunk.to_decode(begin));
-  if (decoded.needs_fitting()) return {.needs_fitting = true};
+  const MaskedChunk masked = masker_ ? masker_->mask(chunk, begin) : MaskedChunk{};
+  if (masker_ && masked.records->size() == begin && begin < chunk.size())
+    return {{}, /*needs_fitting=*/!masked.failure, {}, masked.failure};
+  shape::Decoded decoded = decoder_->decode(masker_ ? masked.to_decode(begin) : chunk.to_decode(begin));
+  if (decoded.needs_fitting() || (!is_source_stored_ && !decoded.kept.empty()))
+    return {{}, /*needs_fitting=*/true};
+
+  DecodedRows result{build_rows(std::move(decoded), masker_ ? *masked.records : chunk, begin, now)};
+  result.masked = masked.records;
+  if (masker_) masker_->withhold_misshapen(result.rejects);
+  if (refinery_) {
+    auto needed = refinery_->apply(result);
+    if (!needed) return {{}, /*needs_fitting=*/false, {}, std::move(needed).error()};
+    if (*needed) return {{}, /*needs_fitting=*/true, **std::move(needed)};
+  }
+  result.memory_bytes = refinery_ ? table::memory_bytes_of(*result.rows)
+                                  : static_cast<size_t>(arrow::util::TotalBufferSize(*result.rows)) +
+                                        decoder_->array_count() * array_overhead_bytes;
+  if (change_reader_) read_changes(chunk, now, result);
+  return result;
+}
+
+refine::RecordRows RowLayout::build_rows(shape::Decoded decoded, const RecordChunk& chunk, size_t begin,
+                                         Instant now) const {
   for (size_t& index : decoded.kept) index += begin;
   for (size_t& index : decoded.null_values) index += begin;
   for (decode::Reject& reject : decoded.rejects) reject.record += begin;
@@ -82,7 +121,7 @@ DecodedRows RowLayout::decode(const RecordChunk& chunk, size_t begin, Instant no
     const std::string& name = field.name();
     if (!shape::is_added_column(column)) return *next_value++;
     if (name == shape::kafka_column) return build_kafka_column(field, chunk, decoded.kept);
-    if (name == shape::ingested_at_column) return build_ingested_at_column(field, now, count);
+    if (name == shape::ingested_at_column) return build_ingested_at_column(field, chunk, decoded.kept, now);
     if (name == shape::key_column) return decoded.rows(shape::Part::key).finish();
     if (name == shape::schema_id_column || name == shape::schema_name_column)
       return build_schema_column(field, decoded.types);
@@ -93,28 +132,28 @@ DecodedRows RowLayout::decode(const RecordChunk& chunk, size_t begin, Instant no
     return decode::Column(field).finish(count);
   };
   arrow::ArrayDataVector arrays;
-  for (const auto& [column, field] : std::views::zip(metadata_->schema().fields, schema_->fields()))
+  for (const auto& [column, field] : std::views::zip(source_, source_schema_->fields()))
     arrays.push_back(build(column, *field));
+  return {.rows = arrow::RecordBatch::Make(source_schema_, count, std::move(arrays)),
+          .records = std::move(decoded.kept),
+          .kinds = std::move(decoded.changes),
+          .positions = std::move(decoded.positions),
+          .end = begin + decoded.consumed,
+          .rejects = std::move(decoded.rejects),
+          .null_values = std::move(decoded.null_values)};
+}
 
-  DecodedRows result{.end = begin + decoded.consumed,
-                     .rows = arrow::RecordBatch::Make(schema_, count, std::move(arrays)),
-                     .rejects = std::move(decoded.rejects),
-                     .null_values = std::move(decoded.null_values)};
-  result.memory_bytes = static_cast<size_t>(arrow::util::TotalBufferSize(*result.rows)) +
-                        decoder_->array_count() * array_overhead_bytes;
-  if (!change_reader_) return result;
-
+void RowLayout::read_changes(const RecordChunk& chunk, Instant now, DecodedRows& decoded) const {
   std::vector<decode::Reject> keyless;
-  result.keyed = std::make_shared<KeyedRows>(
-      change_reader_->read(result.rows, decoded.changes, std::move(decoded.positions), now, keyless),
-      std::move(decoded.kept), std::ranges::to<std::vector>(chunk.runs()));
+  decoded.keyed = std::make_shared<KeyedRows>(
+      change_reader_->read(decoded.rows, decoded.kinds, std::move(decoded.positions), now, keyless),
+      std::move(decoded.records), std::ranges::to<std::vector>(chunk.runs()));
   for (decode::Reject& reject : keyless) {
-    reject.record = result.keyed->records[reject.record];
-    result.rejects.push_back(std::move(reject));
+    reject.record = decoded.keyed->records[reject.record];
+    decoded.rejects.push_back(std::move(reject));
   }
-  std::ranges::sort(result.rejects, {}, &decode::Reject::record);
-  result.memory_bytes += result.keyed->changes.memory_bytes() + count * keyed_row_bytes;
-  return result;
+  std::ranges::sort(decoded.rejects, {}, &decode::Reject::record);
+  decoded.memory_bytes += decoded.keyed->changes.memory_bytes() + decoded.rows->num_rows() * keyed_row_bytes;
 }
 
 }  // namespace calve::ingest

@@ -67,6 +67,7 @@ shape::Options RuleReader::shaping_for(const Rule& rule, const shape::Options& r
                          .has_no_history = true};
   options.decoding.mode = decode::SchemaMode::declared;
   options.decoding.drops_unknown_fields = true;
+  options.decoding.keeps_null_values = false;
   options.decoding.has_keyed_changes = options.decoding.has_change_events = false;
   if (rule.by != Rule::By::field) return options;
   std::vector<shape::DeclaredColumn>* level = &options.declared;

@@ -5,9 +5,12 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "ingest/added_columns.h"
+#include "ingest/refinery.h"
 #include "table/committer.h"
 #include "table/own_table.h"
 #include "table/parquet_names.h"
+#include "table/progress.h"
+#include "table/provenance.h"
 #include "table/sorting.h"
 #include "upsert/signature.h"
 
@@ -29,11 +32,20 @@ std::string_view advice_for(const iceberg::Type& type, const iceberg::Transform&
   return "if it holds times, give it a type under 'columns', such as epoch_millis";
 }
 
+// With a transform, what is declared is about the records and not about the table.
+std::vector<shape::DeclaredColumn> declared_columns(const TableOptions& options) {
+  return options.refining.transform ? std::vector<shape::DeclaredColumn>{} : options.shaping.declared;
+}
+
+bool has_declared_schema(const TableOptions& options) {
+  return !options.refining.transform && options.shaping.decoding.mode == decode::SchemaMode::declared;
+}
+
 Result<Terms> usable_terms(const iceberg::Schema& schema, const TableOptions& options) {
   Terms terms;
   for (const PartitionTerm& term : *options.partition_by) {
     const std::optional<std::string> name = schema.resolve(term.column);
-    if (!name && options.shaping.decoding.mode == decode::SchemaMode::inferred) continue;
+    if (!name && !has_declared_schema(options)) continue;
     if (!name) {
       return fail(ErrorKind::invalid, "partition_by names '{}', which the declared schema lacks",
                   term.column);
@@ -60,9 +72,7 @@ Result<> check_keying(const iceberg::TableMetadata& table, const shape::Shape& s
         name);
   }
   for (const std::string& name : keying.key) {
-    if (options.shaping.decoding.mode == decode::SchemaMode::inferred || name.starts_with('_') ||
-        schema.resolve(name))
-      continue;
+    if (!has_declared_schema(options) || name.starts_with('_') || schema.resolve(name)) continue;
     return fail(ErrorKind::invalid, "key names '{}', which the declared schema lacks; did you mean '{}'?",
                 name, schema.nearest_name(name));
   }
@@ -79,6 +89,28 @@ Result<> check_keying(const iceberg::TableMetadata& table, const shape::Shape& s
               printable(added->name));
 }
 
+// New records would miss the rows that they replace.
+Result<> check_key_is_masked_alike(const iceberg::TableMetadata& table, const TableOptions& options) {
+  if (!options.keying.is_mirror() || CALVE_TRY(table::read_progress(table)).outcomes().rows == 0) return {};
+  std::vector<std::string> key = options.keying.key;
+  if (key.empty()) {
+    key.emplace_back("_kafka.key");
+    add_all(key, CALVE_TRY(shape::shape_of(table)).key.fields | std::views::transform(&Field::name));
+  }
+  const table::Provenance before = CALVE_TRY(table::read_provenance(table.properties));
+  const table::Provenance now = CALVE_TRY(table::read_provenance(options.properties));
+  for (const std::string& name : key) {
+    const auto is_its_mask = [&](const auto& mask) { return decode::overlap(mask.first, name); };
+    if (std::ranges::any_of(before.masks, is_its_mask) == std::ranges::any_of(now.masks, is_its_mask))
+      continue;
+    return fail(ErrorKind::invalid,
+                "'{}' identifies its rows, and its mask has been added or removed. Put it back, or stop the "
+                "workers and run `calve rebuild {}`",
+                printable(name), options.name);
+  }
+  return {};
+}
+
 Result<std::optional<Terms>> partitioning_for(const iceberg::TableMetadata& table,
                                               const iceberg::Schema& schema, const TableOptions& options) {
   if (options.partition_by) return usable_terms(schema, options);
@@ -90,7 +122,7 @@ Result<std::optional<Terms>> partitioning_for(const iceberg::TableMetadata& tabl
 }  // namespace
 
 Result<shape::Shape> plan_new_table(const TableOptions& options) {
-  shape::Shape shape{CALVE_TRY(shape::declare({}, options.shaping.declared, /*is_new_table=*/true))};
+  shape::Shape shape{CALVE_TRY(shape::declare({}, declared_columns(options), /*is_new_table=*/true))};
   if (options.partition_by)
     CALVE_TRY(usable_terms({.fields = with_added_columns(shape, {}, options)}, options));
   return shape;
@@ -107,7 +139,7 @@ Result<catalog::Table> create_table(catalog::Catalog& catalog, const TableOption
 Result<shape::Shape> declared_shape(const iceberg::TableMetadata& table, const TableOptions& options) {
   shape::Shape shape = CALVE_TRY(shape::shape_of(table));
   shape.value =
-      CALVE_TRY(shape::declare(std::move(shape.value), options.shaping.declared, /*is_new_table=*/false));
+      CALVE_TRY(shape::declare(std::move(shape.value), declared_columns(options), /*is_new_table=*/false));
   return shape;
 }
 
@@ -141,39 +173,34 @@ Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, con
                                         const shape::Shape& shape) {
   CALVE_TRY(upsert::check_signature(table, options.keying, options.shaping.key.format));
   CALVE_TRY(check_keying(table, shape, options));
+  CALVE_TRY(check_key_is_masked_alike(table, options));
   iceberg::TableChange change = CALVE_TRY(plan_columns(table, options, shape));
   add_all(change.updates, upsert::plan_signature(table, options.keying, options.shaping.key.format));
+  if (const std::string logic(table::provenance_property);
+      table.properties.contains(logic) && !options.properties.contains(logic))
+    change.updates.emplace_back(iceberg::RemoveProperties{{logic}});
   return change;
+}
+
+Result<catalog::Table> settle(catalog::Catalog& catalog, catalog::Table table, const Planner& plan) {
+  for (int attempts = 1;; ++attempts) {
+    const iceberg::TableChange change = CALVE_TRY(plan(*table.metadata));
+    if (change.updates.empty()) return table;
+    Result<catalog::Table> changed = catalog.commit(table.name, change);
+    if (changed || changed.error().kind != ErrorKind::conflict || attempts == attempts_max) return changed;
+    table = CALVE_TRY(table::load_same_table(catalog, table.name, table.metadata->uuid));
+  }
 }
 
 Result<catalog::Table> set_up(catalog::Catalog& catalog, catalog::Table table, const TableOptions& options,
                               const std::function<Result<shape::Shape>(shape::Shape)>& reshape) {
-  const auto settle = [&](const auto& plan) -> Result<> {
-    for (int attempts = 1;; ++attempts) {
-      const iceberg::TableChange change = CALVE_TRY(plan(*table.metadata));
-      if (change.updates.empty()) return {};
-      Result<catalog::Table> changed = catalog.commit(options.name, change);
-      if (changed || changed.error().kind != ErrorKind::conflict || attempts == attempts_max) {
-        table = CALVE_TRY(std::move(changed));
-        return {};
-      }
-      table = CALVE_TRY(table::load_same_table(catalog, options.name, table.metadata->uuid));
-    }
-  };
-  CALVE_TRY(settle([&](const auto& metadata) {
+  table = CALVE_TRY(settle(catalog, std::move(table), [&](const auto& metadata) {
     return declared_shape(metadata, options).and_then(reshape).and_then([&](const shape::Shape& shape) {
       return plan_setup(metadata, options, shape);
     });
   }));
-  CALVE_TRY(settle([&](const auto& metadata) { return table::plan_sorting(metadata, options.sort_by); }));
-  return table;
-}
-
-Result<catalog::Table> fit_table(catalog::Catalog& catalog, catalog::Table table, const TableOptions& options,
-                                 shape::Shaper& shaper, std::span<const shape::Record> records) {
-  CALVE_TRY(shaper.learn(records));
-  return set_up(catalog, std::move(table), options,
-                [&](shape::Shape shape) { return shaper.fit(std::move(shape), records); });
+  return settle(catalog, std::move(table),
+                [&](const auto& metadata) { return table::plan_sorting(metadata, options.sort_by); });
 }
 
 std::string configuration_warning(const iceberg::TableMetadata& table, const TableOptions& options) {
@@ -194,6 +221,22 @@ std::string configuration_warning(const iceberg::TableMetadata& table, const Tab
                        term.column, schema.nearest_name(term.column));
   }
   return {};
+}
+
+std::string configuration_warning(const RowLayout& layout, const TableOptions& options) {
+  const Refinery* refinery = layout.refinery();
+  return refinery != nullptr && !refinery->warning().empty()
+             ? refinery->warning()
+             : configuration_warning(layout.metadata(), options);
+}
+
+std::string mask_warning(const TableOptions& options) {
+  if (!options.shaping.mask) return "";
+  for (const decode::MaskRule& rule : options.shaping.mask->rules()) {
+    if (!rule.has_matched)
+      return fmt::format("mask names '{}', which no record has had; check its spelling", rule.field);
+  }
+  return "";
 }
 
 }  // namespace calve::ingest

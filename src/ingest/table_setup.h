@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ingest/options.h"
+#include "ingest/row_layout.h"
 #include "shape/shaper.h"
 
 // Makes a table's schema, partitioning and properties what its options and its records call for.
@@ -26,17 +27,21 @@ Result<iceberg::TableChange> plan_columns(const iceberg::TableMetadata& table, c
 Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, const TableOptions& options,
                                         const shape::Shape& shape);
 
+// Commits what `plan` gives, if anything. After a lost race it asks again.
+using Planner = std::function<Result<iceberg::TableChange>(const iceberg::TableMetadata&)>;
+Result<catalog::Table> settle(catalog::Catalog& catalog, catalog::Table table, const Planner& plan);
+
 // Commits plan_setup() for the declared shape as `reshape` leaves it, and then the sort order. A worker that
 // loses a race plans again from the winner's schema.
 Result<catalog::Table> set_up(
     catalog::Catalog& catalog, catalog::Table table, const TableOptions& options,
     const std::function<Result<shape::Shape>(shape::Shape)>& reshape = std::identity());
 
-// Learns the schemas of the first of `records`, and sets the table up with the columns that they need.
-Result<catalog::Table> fit_table(catalog::Catalog& catalog, catalog::Table table, const TableOptions& options,
-                                 shape::Shaper& shaper, std::span<const shape::Record> records);
-
 // Names a setting that the columns so far show to be mistyped or unsuited. Empty if there is none.
 std::string configuration_warning(const iceberg::TableMetadata& table, const TableOptions& options);
+// The same, with the names in its SQL.
+std::string configuration_warning(const RowLayout& layout, const TableOptions& options);
+// The same for a field to mask that no record has had since the process began.
+std::string mask_warning(const TableOptions& options);
 
 }  // namespace calve::ingest

@@ -32,10 +32,26 @@ void log_commit(const TableOptions& options, const Batch& batch) {
   table::Outcomes outcomes;
   for (const auto& [partition, advance] : batch.advances) outcomes += advance.outcomes;
   log::debug("{}: committed {} rows", options.name, outcomes.rows);
+  for (const auto& [index, count] : batch.breaches) {
+    const refine::Expectation& expectation = options.refining.expectations[index];
+    if (expectation.on_failure == refine::OnFailure::warn) {
+      log::warning("{}: {} failed the expectation '{}'", options.name, format_count(count, "record"),
+                   expectation.name);
+    }
+  }
   if (batch.dead_letters.empty()) return;
   log::warning("{}: {} went to {}; the first: {}", options.name,
                format_count(outcomes.dead_letters, "bad record"), dead_letter_table(options.name),
                batch.dead_letters.rejects().front().reason);
+}
+
+void log_new_alerts(const TableOptions& options, std::span<const refine::Alert> before,
+                    std::span<const refine::Alert> after) {
+  const auto subject_of = [](const refine::Alert& alert) { return std::pair(alert.kind, alert.column); };
+  for (const refine::Alert& alert : after) {
+    if (!std::ranges::contains(before, subject_of(alert), subject_of))
+      log::warning("{}: drift: {}", options.name, alert.message);
+  }
 }
 
 void log_new_columns(const TableOptions& options, const RowLayout& before, const RowLayout& after) {
@@ -80,7 +96,8 @@ void TableTask::step() {
   const bool has_source = !health_.trouble(Cause::source);
   const auto updated = [this](TableView view) { update(std::move(view)); };
   if (!pipeline_) {
-    if (!has_source || is_winding_down_ || (stopped_in_ && now() < refresh_after_)) return;
+    if (!has_source || is_winding_down_ || awaited_ != nullptr || (stopped_in_ && now() < refresh_after_))
+      return;
     destination_ = std::make_shared<Destination>(options_, limits_, environment_);
     call(
         Cause::call, [](Destination& to) { return to.open(); },
@@ -235,6 +252,8 @@ void TableTask::on_committed(Destination::Outcome outcome) {
                     ? options_->freshness * static_cast<int64_t>(environment_.random.below(300)) / 1000
                     : 0s;
   log_commit(*options_, *batch_);
+  has_committed_rows_ |=
+      std::ranges::any_of(batch_->advances, [](const auto& each) { return each.second.outcomes.rows > 0; });
   pipeline_->on_committed(*std::exchange(batch_, nullptr));
   update(std::move(outcome.view));
 }
@@ -247,12 +266,13 @@ void TableTask::update(TableView view) {
   const bool has_moved = !view_ || view.progress.sources != view_->progress.sources;
   if (view_ && view.layout != view_->layout) log_new_columns(*options_, *view_->layout, *view.layout);
   if (!view_ || view.layout != view_->layout) {
-    warning_ = configuration_warning(view.layout->metadata(), *options_);
+    warning_ = configuration_warning(*view.layout, *options_);
   }
+  log_new_alerts(*options_, view_ ? view_->alerts : std::vector<refine::Alert>{}, view.alerts);
   view_ = std::move(view);
-  if (warning_ != logged_warning_ && view_->progress.outcomes().rows > 0) {
-    logged_warning_ = warning_;
-    if (!warning_.empty()) log::warning("{}: {}", options_->name, warning_);
+  if (std::string now = warning(); now != logged_warning_) {
+    if (!now.empty()) log::warning("{}: {}", options_->name, now);
+    logged_warning_ = std::move(now);
   }
   ends_.reach(reached());
   ++intake_version_;
@@ -434,16 +454,24 @@ bool TableTask::is_busy() const {
          health_.waited() < congestion_patience;
 }
 
+std::string TableTask::warning() const {
+  const table::Outcomes outcomes = view_->progress.outcomes();
+  if (outcomes.rows + outcomes.filtered == 0) return "";
+  return warning_.empty() && has_committed_rows_ ? mask_warning(*options_) : warning_;
+}
+
 control::TableReport TableTask::report() const {
   control::TableReport report{
       .name = format_as(options_->name), .state = health_.state(), .message = health_.message()};
   const bool is_well = report.state == control::TableState::running;
   if (!view_ && is_well) report.state = control::TableState::starting;
+  if (awaited_ != nullptr)
+    report.message = fmt::format("waits for {}, which its SQL reads, to catch up", awaited_->options().name);
   if (!view_) return report;
   report.lag = lag();
   report.complete_through = ends_.complete_through();
   std::tie(report.uuid, report.restart_sequence) = incarnation_of(*view_);
-  if (is_well && view_->progress.outcomes().rows > 0) report.message = warning_;
+  if (is_well) report.message = warning();
   if (const TableTask* laggard = is_well && pipeline_ ? pipeline_->laggard() : nullptr) {
     report.message = fmt::format("keeps its place in the topic for {}, which is {}", laggard->options().name,
                                  to_string(laggard->health().state()));

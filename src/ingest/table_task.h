@@ -32,6 +32,11 @@ class TableTask {
   // Only while there is an intake(), and from no later than its position.
   void on_records(const kafka::Partition& partition, std::span<const kafka::Record> records);
   void on_read_failure(const kafka::Partition& partition, Error error);
+  // It does not open until this is null again.
+  void await(const TableTask* table) { awaited_ = table; }
+  [[nodiscard]] bool has_begun() const { return view_ || is_calling_; }
+  [[nodiscard]] const TableTask* awaited() const { return awaited_; }
+
   // Commits the records in hand without waiting for the freshness to run out.
   void hurry() { is_hurried_ = true; }
   // Likewise, and takes no more.
@@ -112,6 +117,7 @@ class TableTask {
   [[nodiscard]] table::Progress reached() const;
   [[nodiscard]] int64_t committed(const kafka::Partition& partition) const;
   [[nodiscard]] std::optional<int64_t> lag() const;
+  [[nodiscard]] std::string warning() const;
   [[nodiscard]] Duration now() const { return environment_.clock.uptime(); }
 
   std::shared_ptr<const TableOptions> options_;
@@ -123,6 +129,8 @@ class TableTask {
   std::shared_ptr<LateRejects> late_rejects_;
   std::string warning_;
   std::string logged_warning_;
+  bool has_committed_rows_ = false;
+  const TableTask* awaited_ = nullptr;
   LogEnds ends_;
   table::Progress before_survey_;
   std::function<bool(const Batch&)> gate_;

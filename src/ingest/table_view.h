@@ -4,6 +4,7 @@
 #include <string>
 
 #include "ingest/row_layout.h"
+#include "refine/quality.h"
 #include "table/progress.h"
 
 namespace calve::ingest {
@@ -17,6 +18,7 @@ struct TableView {
   std::shared_ptr<const RowLayout> layout;
   std::shared_ptr<const Classifier> classifier;  // For a route's ledger.
   bool has_undrained_dead_letters = false;
+  std::vector<refine::Alert> alerts{};
 };
 
 }  // namespace calve::ingest

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "base/ranges.h"
+#include "refine/lookups.h"
 
 namespace calve::ingest {
 
@@ -20,11 +21,29 @@ std::vector<TableTask*> Worker::tables() const {
 
 bool Worker::step() {
   bool is_busy = scheduler_.run_completions();
+  order_starts();
   for (const auto& reader : readers_) reader->step();
 
   if (!make_room()) return is_busy;
   for (const auto& reader : readers_) is_busy |= reader->poll();
   return is_busy;
+}
+
+// A backlog would otherwise be joined to a table that is still filling.
+void Worker::order_starts() {
+  const std::vector<TableTask*> all = tables();
+  for (TableTask* table : all) {
+    if (table->has_begun() || !table->options().refining.has_sql()) continue;
+    const std::vector<catalog::TableName> lookups = refine::lookups_of(table->options().refining);
+    const auto is_awaited = [&](const TableTask* other) {
+      const auto is_it = [&](const catalog::TableName& name) {
+        return sql::is_same_name(name, other->options().name);
+      };
+      return !other->options().is_routed && !other->is_caught_up() && std::ranges::any_of(lookups, is_it);
+    };
+    const auto awaited = std::ranges::find_if(all, is_awaited);
+    table->await(awaited == all.end() ? nullptr : *awaited);
+  }
 }
 
 // Half the buffer may wait to fill row groups and a quarter may wait for commits, which leaves room

@@ -33,6 +33,7 @@ class Worker {
 
  private:
   // False if there is no room for more records.
+  void order_starts();
   bool make_room();
 
   Limits limits_;

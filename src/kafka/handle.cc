@@ -21,7 +21,21 @@ const Properties& fixed_properties() {
   return fixed;
 }
 
+Properties producer_properties(const ClientOptions& options) {
+  Properties properties{{"bootstrap.servers", options.brokers},
+                        {"client.id", "calve"},
+                        {"enable.metrics.push", "false"},
+                        {"allow.auto.create.topics", "false"},
+                        {"compression.type", "lz4"},
+                        {"queue.buffering.max.kbytes", std::to_string(produced_bytes_max / 1_KiB)}};
+  if (!options.properties.contains("ssl.ca.pem")) properties["ssl.ca.location"] = "probe";
+  for (const auto& [name, value] : options.properties) properties[name] = value;
+  properties["message.max.bytes"] = std::to_string(produced_bytes_max);
+  return properties;
+}
+
 Properties properties_for(const ClientOptions& options, Handle::Use use) {
+  if (use == Handle::Use::producer) return producer_properties(options);
   // A compressed response can grow a hundredfold once fetched, so it is kept small beside the queue.
   // Brokers still send a larger batch, by itself.
   const size_t response_bytes = std::clamp(options.prefetch_bytes_max / 32, 128_KiB, 8_MiB);
@@ -136,12 +150,14 @@ Result<std::unique_ptr<Handle>> Handle::open(const ClientOptions& options, Use u
   if (use == Use::member) rd_kafka_conf_set_events(config.get(), RD_KAFKA_EVENT_REBALANCE);
 
   std::array<char, 512> reason{};
-  handle->client_ = rd_kafka_new(RD_KAFKA_CONSUMER, config.get(), reason.data(), reason.size());
+  handle->client_ = rd_kafka_new(use == Use::producer ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, config.get(),
+                                 reason.data(), reason.size());
   if (handle->client_ == nullptr) return fail(ErrorKind::invalid, "Kafka properties: {}", reason.data());
   std::ignore = config.release();  // The client owns it now.
   // On librdkafka's own thread, since a look-up waits for a connection without polling.
   if (!handle->msk_region_.empty())
     CALVE_CHECK(rd_kafka_sasl_background_callbacks_enable(handle->client_) == nullptr);
+  if (use == Use::producer) return handle;
   rd_kafka_poll_set_consumer(handle->client_);
   handle->queue_.reset(rd_kafka_queue_get_consumer(handle->client_));
   return handle;
@@ -168,7 +184,8 @@ void Handle::on_log(const rd_kafka_t* client, int /*level*/, const char* facilit
   std::string_view line = text;
   if (line.starts_with("[thrd:")) line.remove_prefix(line.find("]: ") + 3);
   log::debug("librdkafka {}: {}", facility, line);
-  if (std::string_view(facility) != "FAIL" && !line.contains("Failed to acquire SASL OAUTHBEARER token"))
+  if (std::string_view(facility) != "FAIL" && std::string_view(facility) != "TXNERR" &&
+      !line.contains("Failed to acquire SASL OAUTHBEARER token"))
     return;
   static_cast<Handle*>(rd_kafka_opaque(client))->note_trouble(line.substr(0, line.find(" (after ")));
 }

@@ -31,10 +31,13 @@ inline std::span<const rd_kafka_topic_partition_t> entries_of(const rd_kafka_top
   return {list.elems, static_cast<size_t>(list.cnt)};
 }
 
-// One librdkafka consumer.
+// The largest record that a table takes, with room for its key and headers.
+constexpr size_t produced_bytes_max = 80_MiB;
+
+// One librdkafka client.
 class Handle {
  public:
-  enum class Use { member, fetcher };
+  enum class Use { member, fetcher, producer };
 
   static Result<std::unique_ptr<Handle>> open(const ClientOptions& options, Use use);
   Handle() = default;

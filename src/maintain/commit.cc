@@ -5,8 +5,6 @@
 namespace calve::maintain {
 namespace {
 
-constexpr int rounds_max = 4;
-
 // Rolling back dead letters or an archive is a user's way to discard them.
 bool accepts_any_history(const catalog::Table& table) {
   return table::feeder_of(*table.metadata).has_value();
@@ -26,11 +24,7 @@ PatientCommitter::PatientCommitter(const catalog::Table& table, table::Commit co
                  environment.random) {}
 
 Result<bool> PatientCommitter::run() {
-  for (int rounds = 1;; ++rounds) {
-    const Result<table::Committed> committed = committer_.run();
-    if (committed) return committed->outcome == table::CommitOutcome::applied;
-    if (!committed.error().is_transient() || rounds == rounds_max) return std::unexpected(committed.error());
-  }
+  return CALVE_TRY(committer_.run_patiently()).outcome == table::CommitOutcome::applied;
 }
 
 Result<> check_not_rolled_back(const catalog::Table& table) {

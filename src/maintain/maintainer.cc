@@ -183,6 +183,12 @@ std::vector<std::string> Maintainer::leases() const {
   return names;
 }
 
+bool Maintainer::has_lease(const catalog::TableName& name) const {
+  return std::ranges::any_of(tables_, [&](const Table& table) {
+    return table.keeper->options().name == name && holds(table) && table.is_wanted;
+  });
+}
+
 std::vector<std::string> Maintainer::claims() const {
   std::vector<std::string> names;
   for (const Table& table : tables_) {

@@ -33,6 +33,7 @@ class Maintainer {
   void take_all();
   // The tables that it may work on now.
   [[nodiscard]] std::vector<std::string> leases() const;
+  [[nodiscard]] bool has_lease(const catalog::TableName& name) const;
   // What the next heartbeat is to say.
   [[nodiscard]] std::vector<std::string> claims() const;
   [[nodiscard]] std::vector<std::string> table_names() const;

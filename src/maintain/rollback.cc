@@ -42,9 +42,10 @@ Result<table::Sources> sources_at(const Rollback& rollback) {
 // Its files hold values in columns that the table no longer has.
 Result<> check_is_migrated(const iceberg::TableMetadata& table, const iceberg::Snapshot* target) {
   if (target == nullptr || target->sequence_number >= table::last_migration(table)) return {};
-  return fail(ErrorKind::needs_decision,
-              "snapshot {} is from before `calve migrate` changed the columns; choose a later one",
-              target->id);
+  return fail(
+      ErrorKind::needs_decision,
+      "snapshot {} is from before `calve migrate` or `calve rebuild` changed the columns; choose a later one",
+      target->id);
 }
 
 // What is read again must meet the keys as they were then.

@@ -17,23 +17,14 @@ Landing::Landing(const ingest::TableOptions& options, ingest::Services services,
 Result<std::vector<Landing::Part>> Landing::decode(catalog::Table& table,
                                                    const ingest::RecordChunk& records) {
   table = CALVE_TRY(ingest::set_up(services_.catalog, table, options_));
-  shape::Shaper shaper(options_.shaping, services_.registry, services_.clock);
-  std::shared_ptr<const ingest::RowLayout> layout;
-  std::vector<Part> parts;
-  for (size_t begin = 0; begin < records.size();) {
-    layout = CALVE_TRY(ingest::RowLayout::of(table, options_, shaper, layout, upsert::Purpose::retry));
-    ingest::DecodedRows decoded = layout->decode(records, begin, services_.clock.now());
-    if (decoded.needs_fitting) {
-      table =
-          CALVE_TRY(ingest::fit_table(services_.catalog, table, options_, shaper, records.to_decode(begin)));
-      continue;
-    }
-    add_all(rejects_, decoded.rejects);
-    outcomes_.null_values += std::ssize(decoded.null_values);
-    begin = decoded.end;
-    parts.push_back({layout->target(), std::move(decoded)});
+  std::vector<Part> parts =
+      CALVE_TRY(ingest::Fitter(options_, services_, upsert::Purpose::retry).decode(table, records));
+  for (const Part& part : parts) {
+    add_all(rejects_, part.decoded.rejects);
+    outcomes_.null_values += std::ssize(part.decoded.null_values);
+    outcomes_.filtered += std::ssize(part.decoded.filtered);
   }
-  outcomes_.rows = static_cast<int64_t>(records.size() - rejects_.size()) - outcomes_.null_values;
+  outcomes_.rows = static_cast<int64_t>(records.size() - rejects_.size()) - outcomes_.total();
   return parts;
 }
 
@@ -42,7 +33,9 @@ Result<> Landing::write(catalog::Table table, const ingest::RecordChunk& records
   if (outcomes_.rows == 0) return {};
   if (keyed_writer_) return stage(table, parts);
   const auto lane = ingest::make_append_lane(services_);
-  for (const auto& [target, decoded] : parts) CALVE_TRY(lane->write({target, {{decoded.rows}}}));
+  for (const auto& [target, decoded] : parts) {
+    if (decoded.rows->num_rows() > 0) CALVE_TRY(lane->write({target, {{decoded.rows}}}));
+  }
   CALVE_TRY(lane->close());
   lane->hand_over(batch_);
   return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ingest/fitter.h"
 #include "ingest/lane.h"
 #include "maintain/options.h"
 #include "upsert/keyed_writer.h"
@@ -22,10 +23,7 @@ class Landing {
   Result<bool> commit(const catalog::Table& table, table::Commit commit, maintain::Environment environment);
 
  private:
-  struct Part {
-    std::shared_ptr<const catalog::Table> target;
-    ingest::DecodedRows decoded;
-  };
+  using Part = ingest::Fitter::Part;
 
   Result<std::vector<Part>> decode(catalog::Table& table, const ingest::RecordChunk& records);
   Result<> stage(const catalog::Table& table, std::span<const Part> parts);

@@ -12,7 +12,7 @@ namespace {
 using nlohmann::json;
 
 constexpr const char* receipt_property = "calve.retry-receipt";
-constexpr const char* retries_source = "retries";
+
 constexpr int receipt_version = 1;
 
 std::string to_json(const Receipt& receipt) {

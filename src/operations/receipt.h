@@ -9,6 +9,9 @@
 // letters, and whoever finds a receipt first removes those. docs/formats.md describes it.
 namespace calve::operations {
 
+// In a table's progress: the dead letters that have been retried or discarded.
+constexpr const char* retries_source = "retries";
+
 struct Receipt {
   catalog::TableName origin;  // The table, or the route, whose dead letters they were.
   std::set<LetterId> letters;

@@ -85,7 +85,7 @@ class Retrier {
       const catalog::Table origin = settled_.at(options_.name);
       CALVE_TRY(ingest::DeadLetterTable(options_.name, services_)
                     .drain(origin.metadata->uuid, CALVE_TRY(table::read_progress(*origin.metadata))));
-      const Round round = CALVE_TRY(gather());
+      const Round round = CALVE_TRY(gather(aim));
       if (round.ids.empty()) return std::move(retried_);
       if (aim == Aim::discard || !options_.route) {
         CALVE_TRY(aim == Aim::discard ? discard(origin, round) : land(options_, round));
@@ -99,14 +99,20 @@ class Retrier {
   }
 
  private:
-  Result<Round> gather() {
+  Result<Round> gather(Aim aim) {
     Round round;
     std::set<LetterId> taken;  // A record that was read twice has two letters, and makes one row.
     if (const auto letters =
             CALVE_TRY(load_if_any(services_.catalog, ingest::dead_letter_table(options_.name)))) {
       CALVE_TRY(for_each_letter(*letters, [&](const Letter& letter) {
-        if (filter_.admits(letter) && !failed_.contains(letter.id) && taken.insert(letter.id).second)
+        if (!filter_.admits(letter) || failed_.contains(letter.id) || !taken.insert(letter.id).second)
+          return true;
+        if (aim == Aim::retry && letter.code == to_string(decode::RejectCode::unmaskable)) {
+          note_failure(letter.id, {0, decode::RejectCode::unmaskable,
+                                   "its value was not kept, so it can only be discarded"});
+        } else {
           round.add(letter.id, letter.record);
+        }
         return round.ids.size() < letters_per_round_max &&
                round.chunk.filled_bytes() < upkeep_.memory_bytes / 4;
       }));
@@ -116,11 +122,13 @@ class Retrier {
   }
 
   void note_failures(const Round& round, std::span<const decode::Reject> rejects) {
-    for (const decode::Reject& reject : rejects) {
-      failed_.insert(round.ids[reject.record]);
-      Retried::Failure& failure = retried_.failures[reject.code];
-      if (failure.count++ == 0) failure.first_reason = reject.reason;
-    }
+    for (const decode::Reject& reject : rejects) note_failure(round.ids[reject.record], reject);
+  }
+
+  void note_failure(const LetterId& id, const decode::Reject& reject) {
+    failed_.insert(id);
+    Retried::Failure& failure = retried_.failures[reject.code];
+    if (failure.count++ == 0) failure.first_reason = reject.reason;
   }
 
   Result<std::map<catalog::TableName, Round>> divide(catalog::Table ledger, const Round& round) {

@@ -4,6 +4,7 @@
 
 #include "maintain/commit.h"
 #include "maintain/policy.h"
+#include "table/scan_cursor.h"
 
 namespace calve::operations {
 namespace {
@@ -25,14 +26,9 @@ std::set<iceberg::FieldId> dropped_columns(const iceberg::TableMetadata& table) 
 
 Result<> scan_rows(const catalog::Table& table, std::vector<iceberg::Field> fields,
                    const std::function<Result<bool>(const Batch&)>& visit) {
-  const auto version = table::Version::current(table);
-  const table::ScanPlan plan = CALVE_TRY(table::plan_scan(version));
-  table::ScanReader reader(version, std::move(fields));
-  for (const table::FileTask& task : plan.tasks) {
-    table::TaskRows rows = CALVE_TRY(reader.open(task));
-    while (const auto read = CALVE_TRY(rows.next())) {
-      if (!CALVE_TRY(visit(read->batch))) return {};
-    }
+  const auto cursor = CALVE_TRY(table::ScanCursor::open(table::Version::current(table), std::move(fields)));
+  while (const auto read = CALVE_TRY(cursor->next())) {
+    if (!CALVE_TRY(visit(read->batch))) break;
   }
   return {};
 }

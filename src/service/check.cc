@@ -6,7 +6,9 @@
 #include "ingest/sample.h"
 #include "ingest/table_setup.h"
 #include "service/connection_check.h"
+#include "service/derived.h"
 #include "service/maintenance.h"
+#include "service/refine_trial.h"
 #include "service/routes.h"
 #include "service/trial.h"
 #include "service/upkeep.h"
@@ -120,6 +122,7 @@ std::vector<ingest::TableOptions> check_cluster(const Config& config, const std:
     findings.push_back(examine(
         fmt::format("{} {}", table.route ? "route" : "table", table.name), [&](Notes& notes) -> Result<> {
           CALVE_TRY(check_table(table, environment, reached.has_value(), notes));
+          CALVE_TRY(check_sql(table, config, environment, notes));
           const std::vector<maintain::Options> routed = upkeep_of_routed(config, table);
           CALVE_TRY(check_upkeep(*warehouse,
                                  upkeep_for(table.name, routed.empty() ? config.maintained : routed), notes));
@@ -148,6 +151,13 @@ Result<std::vector<Finding>> check(const Config& given, const CheckRequest& requ
       std::ranges::none_of(findings, [](const Finding& of) { return of.problem.has_value(); }) &&
       !std::ranges::contains(config.maintained, *request.table, &maintain::Options::name)) {
     return fail(ErrorKind::invalid, "the configuration has no table {}", *request.table);
+  }
+  for (const auto& model : config.models) {
+    const catalog::TableName& name = model->options.name;
+    if (!warehouse || request.table.value_or(name) != name) continue;
+    findings.push_back(examine(fmt::format("model {}", name), [&](Notes& notes) {
+      return models::check(*model, model_environment(config, *warehouse), notes);
+    }));
   }
   for (const maintain::Options& table : config.maintained) {
     if (request.table.value_or(table.name) != table.name) continue;

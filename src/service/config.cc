@@ -7,6 +7,7 @@
 #include "service/settings.h"
 #include "service/text_file.h"
 #include "service/upkeep.h"
+#include "sql/sandbox.h"
 
 namespace calve::service {
 namespace {
@@ -160,7 +161,11 @@ Result<Config> load_config(const Overrides& overrides) {
   if (!overrides.listen.empty())
     CALVE_TRY(in_context("--listen", set_listen(overrides.listen, config.listen)));
   CALVE_TRY(override_kafka(overrides, config));
-  if (!overrides.topics.empty()) config.maintained.clear();
+  if (!overrides.topics.empty()) {
+    config.maintained.clear();
+    config.models.clear();
+  }
+  config.sandbox->limit_memory(sql_bytes_for(config.memory_limit));
   for (auto& [name, cluster] : config.clusters) {
     for (ingest::TableOptions& table : cluster.tables) {
       CALVE_TRY(override_table(overrides, cluster, table));

@@ -14,6 +14,11 @@
 #include "service/keying_section.h"
 #include "storage/options.h"
 
+namespace calve::models {
+struct Model;
+struct TrinoOptions;
+}  // namespace calve::models
+
 namespace calve::service {
 
 struct ClusterConfig {
@@ -43,6 +48,8 @@ struct Config {
   std::vector<RouteConfig> routes;
   // Every table to maintain: the clusters', those that read no topic, and their dead letters and archives.
   std::vector<maintain::Options> maintained;
+  std::vector<std::shared_ptr<const models::Model>> models;  // Each after those that it reads.
+  std::shared_ptr<sql::Sandbox> sandbox;                     // For the SQL of all tables.
   ingest::TableOptions defaults;
   KeyingSection keying_defaults;
   maintain::Options upkeep_defaults;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "service/config.h"
+#include "service/model_section.h"
 #include "service/registry_section.h"
 #include "service/route_section.h"
 #include "service/section.h"
@@ -11,6 +12,8 @@
 #include "service/storage_section.h"
 #include "service/table_section.h"
 #include "service/upkeep.h"
+#include "sql/sandbox.h"
+#include "table/provenance.h"
 
 namespace calve::service {
 namespace {
@@ -68,6 +71,8 @@ Result<> read_tables(const YamlNode& node, const TableSection& defaults, const S
     TableSection section = CALVE_TRY(read_table_section(member, defaults, setting));
     section.options.name = CALVE_TRY(member.here(parse_table_name(member.key())));
     CALVE_TRY(check_keying_keys(member, section.keying));
+    if (section.options.topics.empty())
+      section.options.properties.erase(std::string(table::provenance_property));
     // A table that the file lists has the file's settings, so taking one out brings its default back.
     if (!section.upkeep.settings) section.upkeep.settings.emplace();
     CALVE_TRY(member.here(add_upkeep(section.options, section.upkeep, config.maintained)));
@@ -127,7 +132,9 @@ Result<Config> parse_config(const std::string& text, const std::filesystem::path
   const auto warehouse_at = [&](const std::string& path) { return parse_location(path, file.parent_path()); };
   Config config{.warehouse = CALVE_TRY(warehouse_at("calve-data"))};
   TableSection defaults;
-  const Setting setting{file.parent_path(), needs_kafka};
+  config.sandbox = std::make_shared<sql::Sandbox>();
+  const Setting setting{file.parent_path(), needs_kafka, std::make_shared<sql::Sandbox>(), config.sandbox};
+  std::shared_ptr<const models::TrinoOptions> trino;
   const auto read_clusters = [&](const YamlNode& node) -> Result<> {
     for (const YamlNode& member : CALVE_TRY(node.members())) {
       config.clusters[member.key()] =
@@ -166,9 +173,15 @@ Result<Config> parse_config(const std::string& text, const std::filesystem::path
          });
        }},
       {"tables", [&](const YamlNode& node) { return read_tables(node, defaults, setting, config); }},
+      {"trino",
+       [&](const YamlNode& node) {
+         return read_trino(node, setting).transform([&](auto read) { trino = std::move(read); });
+       }},
+      {"models", [&](const YamlNode& node) { return read_models(node, defaults, setting, trino, config); }},
       {"routes", [&](const YamlNode& node) { return read_routes(node, defaults, setting, config); }},
   };
-  CALVE_TRY(read_section(CALVE_TRY(YamlNode::parse(text, file.string())), keys, {"models"}));
+  CALVE_TRY(read_section(CALVE_TRY(YamlNode::parse(text, file.string())), keys));
+  CALVE_TRY(order_models(config));
   config.defaults = std::move(defaults.options);
   config.keying_defaults = std::move(defaults.keying);
   config.upkeep_defaults = std::move(defaults.upkeep);

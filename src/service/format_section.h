@@ -10,8 +10,10 @@ namespace calve::service {
 
 // Where a section is read.
 struct Setting {
-  std::filesystem::path base;  // Of relative paths.
-  bool reads_records = true;   // Otherwise secrets and schema files need not be at hand.
+  std::filesystem::path base;             // Of relative paths.
+  bool reads_records = true;              // Otherwise secrets and schema files need not be at hand.
+  std::shared_ptr<sql::Sandbox> parser;   // Reads SQL.
+  std::shared_ptr<sql::Sandbox> sandbox;  // Will run it.
 };
 
 // The keys of a table's section that say how its records are read.

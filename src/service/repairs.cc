@@ -4,6 +4,7 @@
 #include "ingest/ledger.h"
 #include "service/routes.h"
 #include "service/upkeep.h"
+#include "table/provenance.h"
 #include "upsert/signature.h"
 
 namespace calve::service {
@@ -11,6 +12,12 @@ namespace {
 
 // For a table that the configuration lacks, as one that flags have made.
 Result<> settle_without_file(const iceberg::TableMetadata& table, ingest::TableOptions& options) {
+  if (table.properties.contains(table::provenance_property)) {
+    return fail(
+        ErrorKind::invalid,
+        "{} has a mask or SQL, which its dead letters must go through; pass the file that has it with -c",
+        options.name);
+  }
   const upsert::StoredKeying stored = CALVE_TRY(upsert::stored_keying(table));
   if (stored.has_more_settings || table.properties.contains(ingest::ledger_property)) {
     return fail(ErrorKind::invalid, "{} is a {}; pass the file that has it with -c", options.name,

@@ -37,6 +37,14 @@ Result<size_t> parse_max_tables(const std::string& text) {
 Result<> check_keying(const YamlNode& node, const TableSection& table, const ingest::RouteOptions& route) {
   if (table.options.keeps_history && !route.pattern)
     return node.complain("'history' needs a topic for each table; use 'topic_pattern'");
+  if (const auto& mask = table.options.shaping.mask;
+      mask && !route.pattern && route.rule.by != Rule::By::record_type) {
+    const decode::MaskPlace* place =
+        (table.options.shaping.decoding.has_change_events ? mask->fields_of_events() : mask->fields())
+            .find(route.rule.name);
+    if (route.rule.by == Rule::By::header ? mask->for_header(route.rule.name) != nullptr : place != nullptr)
+      return node.complain("what it routes by would stand in the names of tables, so it cannot be masked");
+  }
   return check_keying_keys(node, table.keying);
 }
 

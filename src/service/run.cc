@@ -11,9 +11,12 @@
 #include "base/encoding.h"
 #include "base/log.h"
 #include "base/memory_guard.h"
+#include "base/ranges.h"
 #include "base/thread_scheduler.h"
 #include "ingest/worker.h"
 #include "maintain/maintainer.h"
+#include "models/refresher.h"
+#include "service/derived.h"
 #include "service/routes.h"
 #include "service/upkeep.h"
 #include "service/warehouse.h"
@@ -119,6 +122,9 @@ class Runner {
         worker_(limits_for(config, warehouse), scheduler_),
         maintainer_(config.maintained, scheduler_,
                     warehouse_.environment(rewrite_bytes_for(config.memory_limit)), log_maintenance),
+        refresher_(
+            config.models, [this](const catalog::TableName& name) { return maintainer_.has_lease(name); },
+            scheduler_, model_environment(config, warehouse)),
         jobs_(scheduler_) {
     heartbeat_.maintainable = maintainer_.table_names();
   }
@@ -135,9 +141,10 @@ class Runner {
              (options_.until_caught_up && std::ranges::all_of(worker_.readers(), has_searched) &&
               all_tables(has_finished));
     });
-    const std::vector<std::string> behind =
+    std::vector<std::string> behind =
         options_.until_caught_up ? describe_failures() : std::vector<std::string>{};
     wind_down();
+    if (options_.until_caught_up) add_all(behind, refresher_.failures());
     if (behind.empty()) return {};
     return fail(ErrorKind::unavailable, "{}", fmt::join(behind, "; "));
   }
@@ -196,11 +203,14 @@ class Runner {
   }
 
   [[nodiscard]] bool is_finished(const TableTask& table) const {
+    if (const TableTask* awaited = table.awaited()) return !awaited->is_caught_up() && is_finished(*awaited);
+    // A table that its SQL reads may be about to be made.
+    const bool is_at_start = table.progress() == nullptr && !table.options().refining.has_sql();
     // A route waits for its tables.
     return table.is_caught_up() || table.options().is_routed || table.is_held_back(patience_later) ||
            is_held_back_elsewhere(table) || stop_elsewhere(table) != nullptr ||
            table.health().state() == TableState::stopped ||
-           table.health().waited() > (table.progress() == nullptr ? patience_at_start : patience_later);
+           table.health().waited() > (is_at_start ? patience_at_start : patience_later);
   }
 
   [[nodiscard]] std::vector<std::string> describe_failures() const {
@@ -211,7 +221,9 @@ class Runner {
     }
     for (const TableTask* table : worker_.tables()) {
       const control::TableReport* elsewhere = stop_elsewhere(*table);
-      const std::string& message = elsewhere != nullptr ? elsewhere->message : table->health().message();
+      const std::string message = elsewhere != nullptr          ? elsewhere->message
+                                  : table->awaited() != nullptr ? table->report().message
+                                                                : table->health().message();
       // A route and its tables each speak only of their own trouble.
       const bool is_anothers =
           table->options().is_routed || table->is_held_back(patience_later) || is_held_back_elsewhere(*table);
@@ -241,6 +253,7 @@ class Runner {
     while (!is_done()) {
       const bool is_busy = worker_.step();
       maintainer_.step();
+      refresher_.step();
       const Duration now = system_clock().uptime();
       if (now >= heartbeat_after_ && !is_publishing_) publish_heartbeat();
       if (now >= activity_after_) report_activity();
@@ -255,7 +268,10 @@ class Runner {
 
   void wind_down() {
     worker_.wind_down();
-    if (options_.should_stop()) maintainer_.stop();
+    if (options_.should_stop()) {
+      maintainer_.stop();
+      refresher_.stop();
+    }
     // What cannot be committed now is read again at the next start.
     const Duration deadline = system_clock().uptime() + wind_down_patience;
     const auto is_over = [](const TableTask& table) {
@@ -266,6 +282,8 @@ class Runner {
     worker_.copy_offsets();
     // A worker that is started by a timer is all the maintenance that its tables get.
     if (options_.until_caught_up) {
+      refresher_.finish();
+      step_until([&] { return options_.should_stop() || refresher_.is_idle(); });
       maintain_routed_tables();
       const control::Heartbeat own = current_heartbeat();
       on_heard(own, exchange(warehouse_.control(), own));
@@ -273,6 +291,7 @@ class Runner {
       step_until([&] { return options_.should_stop() || (maintainer_.is_idle() && !is_publishing_); });
     }
     maintainer_.stop();
+    refresher_.stop();
     report_activity();
     heartbeat_.has_ended = true;
     std::ignore = warehouse_.control().publish(current_heartbeat());
@@ -286,6 +305,7 @@ class Runner {
       for (const TableTask* table : reader->tables())
         heartbeat.tables.emplace_back(table->report()).group = group;
     }
+    add_all(heartbeat.tables, refresher_.reports());
     return heartbeat;
   }
 
@@ -336,6 +356,7 @@ class Runner {
   ThreadScheduler scheduler_;
   ingest::Worker worker_;
   maintain::Maintainer maintainer_;
+  models::Refresher refresher_;
   Jobs jobs_;
 };
 

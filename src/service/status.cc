@@ -7,6 +7,8 @@
 #include "base/units.h"
 #include "ingest/continuity.h"
 #include "ingest/dead_letters.h"
+#include "models/model.h"
+#include "models/state.h"
 #include "service/routes.h"
 #include "service/upkeep.h"
 #include "shape/columns.h"
@@ -17,6 +19,9 @@ namespace calve::service {
 namespace {
 
 using control::TableState;
+
+// Models that two configurations have made may read each other.
+constexpr int model_depth_max = 16;
 
 // `heartbeat` is no older than those taken before it.
 void take_report(TableStatus& status, const std::string& uuid, const control::Heartbeat& heartbeat,
@@ -52,6 +57,21 @@ Result<int64_t> count_missing_changes(catalog::Catalog& catalog, const catalog::
              : counted;
 }
 
+// Idle inputs get no commits, so neither does their model. While they have the rows that it was computed
+// from, it is as complete as they are.
+std::optional<Instant> inputs_complete_through(const models::State& model, const Warehouse& warehouse,
+                                               std::span<const control::Heartbeat> heartbeats, int depth) {
+  std::optional<Instant> earliest = system_clock().now();
+  for (const models::InputState& input : model.inputs) {
+    // The status first, so that its time holds for the version that is compared.
+    const Result<TableStatus> status = read_table_status(warehouse, input.table, heartbeats, depth + 1);
+    const Result<catalog::Table> table = warehouse.catalog().load(input.table);
+    if (!status || !table || !models::has_same_rows(input, *table->metadata)) return std::nullopt;
+    if (!status->progress.sources.empty()) earliest = std::min(earliest, status->complete_through);
+  }
+  return earliest;
+}
+
 // For the configured tables, those that workers maintain, and all that Calve has made or fed.
 Result<> add_maintenance(const Config& config, const Warehouse& warehouse, std::set<catalog::TableName> names,
                          Status& status) {
@@ -75,13 +95,18 @@ Result<> add_maintenance(const Config& config, const Warehouse& warehouse, std::
 }  // namespace
 
 Result<TableStatus> read_table_status(const Warehouse& warehouse, const catalog::TableName& name,
-                                      std::span<const control::Heartbeat> heartbeats) {
+                                      std::span<const control::Heartbeat> heartbeats, int depth) {
   TableStatus status{name};
   std::string uuid;
+  std::optional<models::State> model;
   if (const Result<catalog::Table> table = warehouse.catalog().load(name)) {
     uuid = table->metadata->uuid;
     status.progress = CALVE_TRY(table::read_progress(*table->metadata));
     status.drift = shape::drift_columns(CALVE_TRY(shape::shape_of(*table->metadata)).value);
+    status.quality = CALVE_TRY(refine::read_quality(*table->metadata));
+    if (status.quality) status.quality->advance_to(system_clock().now());
+    model = CALVE_TRY(models::read_state(*table->metadata));
+    if (model && !CALVE_TRY(models::still_holds(*model, *table->metadata))) model.reset();
     status.missing_changes = CALVE_TRY(count_missing_changes(warehouse.catalog(), *table, status.progress));
     status.last_commit = status.progress.moved_at;
     status.complete_through = status.progress.complete_through;
@@ -94,6 +119,11 @@ Result<TableStatus> read_table_status(const Warehouse& warehouse, const catalog:
     return std::unexpected(table.error());
   }
 
+  status.is_model = model.has_value();
+  if (model && depth < model_depth_max) {
+    status.complete_through =
+        std::max(status.complete_through, inputs_complete_through(*model, warehouse, heartbeats, depth));
+  }
   const control::TableReport* last_stop = nullptr;
   for (const control::Heartbeat& heartbeat : heartbeats) {
     const auto report = std::ranges::find(heartbeat.tables, format_as(name), &control::TableReport::name);
@@ -123,6 +153,7 @@ Result<Status> read_status(const Config& given, const Warehouse& warehouse) {
   for (const auto& [name, cluster] : config.clusters) {
     for (const ingest::TableOptions& table : cluster.tables) wanted.insert(table.name);
   }
+  for (const auto& model : config.models) wanted.insert(model->options.name);
   std::set<catalog::TableName> names = wanted;
   // While the catalog is down, its tables are shown as waiting for it.
   const Result<std::vector<catalog::TableName>> listed = warehouse.catalog().list();
@@ -144,7 +175,7 @@ Result<Status> read_status(const Config& given, const Warehouse& warehouse) {
       const TableState state = table.error().is_transient() ? TableState::waiting : TableState::stopped;
       table = TableStatus{.name = name, .state = state, .message = table.error().message};
     }
-    if (wanted.contains(name) || table->state || !topics_of(table->progress).empty()) {
+    if (wanted.contains(name) || table->state || table->is_model || !topics_of(table->progress).empty()) {
       status.tables.push_back(*std::move(table));
     }
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "refine/quality.h"
 #include "service/maintenance.h"
 #include "table/progress.h"
 
@@ -23,6 +24,8 @@ struct TableStatus {
   std::vector<std::string> drift;
   // For a mirror: its dead letters, each a change that it lacks. 0 for any other table.
   int64_t missing_changes = 0;
+  bool is_model = false;
+  std::optional<refine::Quality> quality{};
 };
 
 struct Status {
@@ -34,9 +37,9 @@ struct Status {
 // Of the configured tables, those that workers are running, and all that Calve has fed.
 Result<Status> read_status(const Config& given, const Warehouse& warehouse);
 
-// A table that does not exist has the status of one that is empty.
+// A table that does not exist has the status of one that is empty. `depth` counts the models that asked.
 Result<TableStatus> read_table_status(const Warehouse& warehouse, const catalog::TableName& name,
-                                      std::span<const control::Heartbeat> heartbeats);
+                                      std::span<const control::Heartbeat> heartbeats, int depth = 0);
 
 // The topics that a table has offsets in.
 std::vector<std::string> topics_of(const table::Progress& progress);

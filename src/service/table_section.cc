@@ -138,8 +138,9 @@ std::set<std::string> named_columns(const TableSection& section) {
 }  // namespace
 
 bool is_upkeep_key(std::string_view key) {
-  constexpr std::array<std::string_view, 7> keys{"format_version", "partition_by", "sort_by", "properties",
-                                                 "maintenance",    "retention",    "archive"};
+  constexpr std::array<std::string_view, 9> keys{"owner",        "description", "format_version",
+                                                 "partition_by", "sort_by",     "properties",
+                                                 "maintenance",  "retention",   "archive"};
   return std::ranges::contains(keys, key);
 }
 
@@ -207,10 +208,12 @@ Result<TableSection> read_table_section(const YamlNode& node, TableSection inher
   };
   add_all(keys, format_keys(table, setting));
   add_all(keys, keying_keys(section.keying));
+  add_all(keys, refine_keys(section.refining, table, setting));
   add_all(keys, more_keys);
-  CALVE_TRY(read_section(node, keys, {"publish", "transform"}));
+  CALVE_TRY(read_section(node, keys, {"publish"}));
   table.shaping.named_columns = named_columns(section);
   set_keying(section.keying, table);
+  CALVE_TRY(set_refining(section.refining, setting, table));
   return section;
 }
 

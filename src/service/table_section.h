@@ -6,6 +6,7 @@
 #include "maintain/options.h"
 #include "service/format_section.h"
 #include "service/keying_section.h"
+#include "service/refine_section.h"
 
 namespace calve::service {
 
@@ -14,6 +15,7 @@ struct TableSection {
   ingest::TableOptions options;
   std::optional<YamlNode> cluster;
   KeyingSection keying;
+  RefineSection refining;
 
   maintain::Options upkeep;  // Without what it shares with `options`.
 };

@@ -6,6 +6,7 @@
 #include "ingest/row_layout.h"
 #include "ingest/rule_reader.h"
 #include "ingest/table_setup.h"
+#include "service/refine_trial.h"
 #include "shape/compatibility.h"
 #include "shape/unite.h"
 
@@ -24,16 +25,6 @@ struct Trial {
   int64_t deletes = 0;
   std::vector<Reject> rejects;
 };
-
-// The table or, if there is none, what it would be made as.
-Result<iceberg::TableMetadata> table_for(const TableOptions& options, catalog::Catalog& catalog) {
-  const Result<catalog::Table> table = catalog.load(options.name);
-  if (table) return *table->metadata;
-  if (table.error().kind != ErrorKind::not_found) return std::unexpected(table.error());
-  const shape::Shape shape = CALVE_TRY(ingest::plan_new_table(options));
-  return iceberg::new_table("", "", ingest::with_added_columns(shape, {}, options),
-                            shape::notes_properties(shape, {}), {});
-}
 
 Result<Trial> decode_all(shape::Shape shape, const shape::Options& options, const RecordChunk& chunk,
                          ingest::Services services) {
@@ -62,8 +53,8 @@ Result<> count_changes(const catalog::Table& table, const TableOptions& options,
   shape::Shaper shaper(options.shaping, services.registry, services.clock);
   for (size_t begin = 0; begin < chunk.size();) {
     CALVE_TRY(shaper.learn(chunk.to_decode(begin)));
-    const ingest::DecodedRows decoded =
-        CALVE_TRY(ingest::RowLayout::of(table, options, shaper))->decode(chunk, begin, services.clock.now());
+    const ingest::DecodedRows decoded = CALVE_TRY(ingest::RowLayout::of(table, options, shaper, {}))
+                                            ->decode(chunk, begin, services.clock.now());
     if (decoded.needs_fitting)
       return fail(ErrorKind::unavailable, "a schema has changed meanwhile; try again");
     for (const upsert::Change& change : decoded.keyed->changes.entries) {
@@ -154,8 +145,47 @@ Result<> note_rejects(std::span<const Reject> rejects, const RecordChunk& chunk,
               allowed == 0 ? "the table" : "dead_letter_limit");
 }
 
+void note_counts(const RecordChunk& records, const table::Outcomes& outcomes, std::span<const Reject> rejects,
+                 const TableOptions& options, bool has_columns, Notes& notes) {
+  notes.push_back(fmt::format(
+      "{} would give {}, {}{}{} and {}{}",
+      format_count(static_cast<int64_t>(records.size()), "sampled record"),
+      format_count(outcomes.rows, "row"),
+      options.keying.is_mirror() ? format_count(outcomes.deletes, "delete") + ", " : "",
+      outcomes.filtered > 0 ? format_count(outcomes.filtered, "filtered record") + ", " : "",
+      format_count(std::ranges::count_if(rejects, std::not_fn(decode::is_stop), &Reject::code),
+                   "dead letter"),
+      format_count(outcomes.null_values, "null value"), has_columns ? ", in these columns:" : ""));
+}
+
+Result<> try_refined(const TableOptions& options, const RecordChunk& records, ingest::Services services,
+                     Notes& notes) {
+  const iceberg::TableMetadata before = CALVE_TRY(table_for(options, services.catalog));
+  const Result<RefinedSample> refined = refine_sample(options, records, services);
+  if (!refined && refined.error().kind == ErrorKind::not_found)
+    return {};  // check_sql() has said what it awaits.
+  const RefinedSample sample = CALVE_TRY(refined);
+  const std::vector<Field>& fields = sample.table.schema().fields;
+  note_counts(records, sample.outcomes, sample.rejects, options,
+              !std::ranges::all_of(fields, shape::is_added_column), notes);
+  note_columns(fields, before.schema(), notes);
+  for (const auto& [name, count] : sample.breaches)
+    notes.push_back(fmt::format("{} would fail the expectation '{}'", format_count(count, "record"), name));
+  std::erase_if(notes, [&](const std::string& note) {
+    return note.contains("--sample") || std::ranges::contains(sample.warnings, note);
+  });
+  add_all(notes, sample.warnings);
+  return note_rejects(sample.rejects, records, options, notes);
+}
+
 Result<> try_table(const TableOptions& options, const RecordChunk& records,
                    const std::optional<SchemaSource>& candidate, ingest::Services services, Notes& notes) {
+  if (options.refining.has_sql() || options.shaping.mask) {
+    if (!candidate) return try_refined(options, records, services, notes);
+    return fail(
+        ErrorKind::invalid,
+        "--schema is for a table with no mask, transform or expectations; try it on one of the same topic");
+  }
   const iceberg::TableMetadata table = CALVE_TRY(table_for(options, services.catalog));
   const shape::Shape stored = CALVE_TRY(ingest::declared_shape(table, options));
   Trial trial = CALVE_TRY(decode_all(stored, options.shaping, records, services));
@@ -181,14 +211,8 @@ Result<> try_table(const TableOptions& options, const RecordChunk& records,
                                  .metadata = std::make_shared<iceberg::TableMetadata>(*planned)};
     CALVE_TRY(count_changes(changed, options, records, services, trial));
   }
-  notes.push_back(fmt::format(
-      "{} would give {}, {}{} and {}{}", format_count(static_cast<int64_t>(records.size()), "sampled record"),
-      format_count(trial.rows, "row"),
-      options.keying.is_mirror() ? format_count(trial.deletes, "delete") + ", " : "",
-      format_count(std::ranges::count_if(trial.rejects, std::not_fn(decode::is_stop), &Reject::code),
-                   "dead letter"),
-      format_count(trial.null_values, "null value"),
-      trial.shape.value.fields.empty() ? "" : ", in these columns:"));
+  note_counts(records, {.rows = trial.rows, .null_values = trial.null_values, .deletes = trial.deletes},
+              trial.rejects, options, !trial.shape.value.fields.empty(), notes);
   note_columns(ingest::with_added_columns(trial.shape, table.schema().fields, options), table.schema(),
                notes);
   CALVE_TRY(note_rejects(trial.rejects, records, options, notes));
@@ -225,6 +249,8 @@ Result<> try_route(const TableOptions& options, const RecordChunk& records, inge
       }
     }
   }
+  for (Reject& reject : route.usual.shaping.mask ? rejects : std::span<Reject>())
+    reject.reason = ingest::withheld_reason;
   Result<> verdict = note_rejects(rejects, records, options, notes);
   for (auto& [name, share] : shares) {
     share.finish();

@@ -1,6 +1,7 @@
 #include "service/upkeep.h"
 
 #include <strings.h>
+#include "table/provenance.h"
 
 namespace calve::service {
 namespace {
@@ -27,6 +28,8 @@ Result<> add_upkeep(const ingest::TableOptions& table, maintain::Options upkeep,
   upkeep.partition_by = table.partition_by;
   upkeep.sort_by = table.sort_by;
   upkeep.properties = table.properties;
+  // Only the worker that runs the logic may say that it is in force.
+  if (!table.topics.empty()) upkeep.properties.erase(std::string(table::provenance_property));
   upkeep.may_be_absent = !table.topics.empty();
   if (!table.topics.empty()) upkeep.freshness = table.freshness;
   if (upkeep.archive && upkeep.archive->table.name.empty())

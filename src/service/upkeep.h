@@ -15,6 +15,9 @@ maintain::Options upkeep_for(const catalog::TableName& name, std::span<const mai
 
 // The share of the memory limit that a rewrite may fill with rows, beside ingestion.
 constexpr size_t rewrite_bytes_for(size_t memory_limit) { return (memory_limit - 96_MiB) * 3 / 16; }
+// For the SQL of all tables, and again for the model that is being refreshed. DuckDB can do little with less.
+constexpr size_t sql_bytes_for(size_t memory_limit) { return std::max((memory_limit - 96_MiB) / 4, 64_MiB); }
+
 // What all key indexes together may hold.
 inline upsert::IndexLimits index_limits_for(size_t memory_limit) {
   return {std::make_shared<upsert::MemoryBudget>((memory_limit - 96_MiB) / 4)};

@@ -180,6 +180,16 @@ Result<std::string> YamlNode::text() const {
   return text;
 }
 
+std::string YamlNode::written_text() const { return std::string(trim(node_->Scalar())); }
+
+const std::string& YamlNode::file() const { return document_->file; }
+
+int YamlNode::text_line() const {
+  // The mark of a block of text is at its | or >, on the line before.
+  const bool is_block = node_->Tag() == "!" && node_->Scalar().contains('\n');
+  return std::max(node_->Mark().line + 1, 1) + (is_block ? 1 : 0);
+}
+
 Result<std::vector<YamlNode>> YamlNode::items() const {
   if (!node_->IsSequence()) return std::vector{*this};
   document_->values_read += node_->size();

@@ -31,6 +31,11 @@ class YamlNode {
   [[nodiscard]] Result<std::string> text() const;
   // The same, but keeping blanks and allowing it to be empty, as for a password.
   [[nodiscard]] Result<std::string> exact_text() const;
+  // As the file has it, with no variables put in.
+  [[nodiscard]] std::string written_text() const;
+  [[nodiscard]] const std::string& file() const;
+  // On which its text begins.
+  [[nodiscard]] int text_line() const;
   // A list, or one value standing for a list of one.
   [[nodiscard]] Result<std::vector<YamlNode>> items() const;
   // The position of the text among `choices`, ignoring case.

@@ -58,6 +58,7 @@ struct Shape {
   Columns value;
   Columns key;
   bool takes_own_columns = true;
+  std::set<std::string> wanted_columns{};  // Added ones that it needs although nothing else here says so.
 };
 
 // "false" on a table that Calve has adopted, and adds only those of its own columns to that a setting needs.

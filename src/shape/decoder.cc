@@ -29,6 +29,10 @@ class BatchReader {
 
   // False if the batch must end. Only a record that blocks it is not consumed.
   bool read(const Record& record, size_t index) {
+    if (record.refusal != nullptr) [[unlikely]] {
+      decoded_.rejects.emplace_back(*record.refusal).record = index;
+      return true;
+    }
     if (record.has_unreadable_headers && record.value.bytes.data() != nullptr) [[unlikely]] {
       decoded_.rejects.push_back(
           {index, RejectCode::bad_headers, "the record's headers are damaged, or more than 100,000"});
@@ -36,13 +40,13 @@ class BatchReader {
     }
     const Outcome of_value = value_reader_.read(record);
     const bool counts = of_value == Outcome::row || of_value == Outcome::no_image ||
-                        (of_value == Outcome::nothing && options_.decoding.has_keyed_changes);
+                        (of_value == Outcome::nothing && options_.decoding.takes_null_values());
     if (!counts) [[unlikely]] {
       return set_aside(of_value, Part::value, index);
     }
-    if (const Outcome of_key = key_reader_.read(record); of_key != Outcome::row && of_key != Outcome::nothing)
-        [[unlikely]] {
-      return set_aside(of_key, Part::key, index);
+    if (const Outcome of_key = key_reader_.read(record);
+        of_key != Outcome::row && of_key != Outcome::nothing) {
+      [[unlikely]] { return set_aside(of_key, Part::key, index); }
     }
     keep(index);
     if (has_changes_) note_change(record, index, of_value);

@@ -23,7 +23,8 @@ struct Record {
   Payload value;
   Payload key;
   bool has_unreadable_headers = false;
-  bool changes_key = false;  // Debezium's headers say that it is one half of a change of key.
+  bool changes_key = false;                 // Debezium's headers say that it is one half of a change of key.
+  const decode::Reject* refusal = nullptr;  // It is bad, whatever its bytes.
 };
 
 // What tells one schema from another: the framing, the topic where ids depend on it, and the id.

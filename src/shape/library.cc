@@ -69,7 +69,8 @@ Result<> Library::learn(std::span<const Record> records) {
   for (const Record& record : records) {
     if (revision_ - first_revision >= lessons_max || weight_ - first_weight > weight_max) break;
     auto opened = framer.open(record);
-    const bool is_dropped = record.value.bytes.data() == nullptr && !decoding.has_keyed_changes;
+    const bool is_dropped =
+        record.value.bytes.data() == nullptr && !decoding.takes_null_values() && !options_.mask;
     if (!opened || opened->content != Framer::Content::with_schema || is_dropped) continue;
     KnownSchema& known = CALVE_TRY(look_up(*opened, framer.is_guessing()))->second;
     if (!known.provenance.schema) continue;

@@ -49,6 +49,7 @@ struct Options {
   bool has_no_history = false;
   // An update that has the row from before it gives that too, in case its key was another.
   bool gives_former_rows = false;
+  std::shared_ptr<const decode::Mask> mask{};  // Null if nothing is masked.
 };
 
 // What holds for one part. Declarations are about the value alone.

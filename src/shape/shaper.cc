@@ -54,7 +54,7 @@ bool Shaper::take_remainders(Columns& columns, Part part,
                              const std::set<const decode::SourceField*>& wanted) const {
   if (wanted.empty()) return false;
   const Columns before = columns;
-  for (const auto& [key, schema] : (part == Part::value ? values_ : keys_).known()) {
+  for (const auto& [key, schema] : known(part)) {
     for (const auto& [index, type] : schema.types) {
       if (contains_any(type->source, wanted))
         columns = unite(columns, *type, Rules(options_, part), wanted).value_or(columns);

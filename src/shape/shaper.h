@@ -19,6 +19,10 @@ class Shaper {
 
   [[nodiscard]] const Options& options() const { return options_; }
 
+  [[nodiscard]] const KnownSchemas& known(Part part) const {
+    return (part == Part::value ? values_ : keys_).known();
+  }
+
   // Asks the registry about the first records. It fails only on an outage.
   Result<> learn(std::span<const Record> records);
   // `shape` with what the records that have been learnt need, so that decoding them needs no more fitting.

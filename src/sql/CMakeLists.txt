@@ -1,1 +1,1 @@
-calve_library(sql USES calve_table lib::duckdb TESTS_USE calve_table_testing)
+calve_library(sql USES calve_table calve_decode lib::duckdb TESTS_USE calve_table_testing)

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sql/database.h"
+#include "sql/connection.h"
 
 // The values of a result as text.
 namespace calve::sql {

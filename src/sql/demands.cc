@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "sql/conditions.h"
+#include "sql/syntax.h"
 
 namespace calve::sql {
 namespace {
@@ -27,9 +28,15 @@ std::vector<T> pick(std::vector<T> all, std::span<const json> indexes) {
   return indexes.empty() ? all : picked;
 }
 
+// to_predicate() takes these to be in UTC.
+bool is_zoned_cast(const json& expression) {
+  return has(expression, "type", "OPERATOR_CAST") &&
+         contains(expression, [](const json& type) { return has(type, "id", "TIMESTAMP WITH TIME ZONE"); });
+}
+
 class PlanReader {
  public:
-  explicit PlanReader(const std::deque<TableSource>& sources) : sources_(sources) {}
+  PlanReader(const std::deque<TableSource>& sources, bool is_utc) : sources_(sources), is_utc_(is_utc) {}
 
   std::map<size_t, Demand> read(const json& root) && {
     finish(trace(root));
@@ -59,7 +66,8 @@ class PlanReader {
     std::vector<const Field*> columns;
     for (const json& expression : list_in(node, "expressions")) {
       if (type == "LOGICAL_FILTER") {
-        stream->filters.push_back(to_predicate(expression, stream->columns));
+        if (is_utc_ || !contains(expression, is_zoned_cast))
+          stream->filters.push_back(to_predicate(expression, stream->columns));
       } else {
         columns.push_back(field_of(expression, stream->columns));
       }
@@ -99,20 +107,22 @@ class PlanReader {
   }
 
   const std::deque<TableSource>& sources_;
+  bool is_utc_;
   std::map<size_t, Demand> demands_;  // By source.
 };
 
 }  // namespace
 
-Result<> learn_demands(Database& database, const std::string& sql, std::deque<TableSource>& sources) {
+Result<> learn_demands(Connection& connection, const std::string& sql, std::deque<TableSource>& sources) {
   // That one turns a long IN list into a join, which would hide it.
-  CALVE_TRY(database.execute("set disabled_optimizers = 'in_clause'"));
-  const auto text =
-      CALVE_TRY(database.evaluate(fmt::format("json_serialize_plan({}, optimize := true)", quote_text(sql))));
-  CALVE_TRY(database.execute("reset disabled_optimizers"));
+  CALVE_TRY(connection.execute("set disabled_optimizers = 'in_clause'"));
+  const auto text = CALVE_TRY(
+      connection.evaluate(fmt::format("json_serialize_plan({}, optimize := true)", quote_text(sql))));
+  CALVE_TRY(connection.execute("reset disabled_optimizers"));
+  const bool is_utc = CALVE_TRY(connection.evaluate("current_setting('TimeZone')")) == "UTC";
   try {
     const json plan = json::parse(text.value_or(""));
-    for (auto& [index, demand] : PlanReader(sources).read(plan.at("plans").at(0))) {
+    for (auto& [index, demand] : PlanReader(sources, is_utc).read(plan.at("plans").at(0))) {
       sources[index].demand = std::move(demand);
     }
   } catch (const std::exception& surprise) {

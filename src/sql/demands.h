@@ -12,6 +12,6 @@ namespace calve::sql {
 // is in any doubt is read whole.
 //
 // The query must then run in the same transaction, so that now() means the same in both.
-Result<> learn_demands(Database& database, const std::string& sql, std::deque<TableSource>& sources);
+Result<> learn_demands(Connection& connection, const std::string& sql, std::deque<TableSource>& sources);
 
 }  // namespace calve::sql

@@ -187,4 +187,25 @@ std::unique_ptr<Printer> make_printer(OutputFormat format, const std::vector<std
 
 std::unique_ptr<Printer> make_plan_printer(std::ostream& out) { return std::make_unique<PlanPrinter>(out); }
 
+Result<> print_rows(DuckResult& result, Printer& printer, const std::ostream& out) {
+  std::vector<CellReader> readers;
+  for (idx_t column = 0; column < duckdb_column_count(result.address()); ++column) {
+    const DuckType type(duckdb_column_logical_type(result.address(), column));
+    readers.push_back(CALVE_TRY(
+        in_context(excerpt(duckdb_column_name(result.address(), column)), CellReader::make(type.get()))));
+  }
+  std::vector<Cell> cells(readers.size());
+  while (out) {
+    const DuckChunk chunk(duckdb_fetch_chunk(result.get()));
+    if (chunk.get() == nullptr) break;
+    for (idx_t row = 0; row < duckdb_data_chunk_get_size(chunk.get()); ++row) {
+      for (idx_t column = 0; column < cells.size(); ++column)
+        cells[column] = readers[column].read(duckdb_data_chunk_get_vector(chunk.get(), column), row);
+      printer.add_row(cells);
+    }
+  }
+  if (const char* message = duckdb_result_error(result.address())) return duckdb_failure(message);
+  return {};
+}
+
 }  // namespace calve::sql

@@ -26,4 +26,7 @@ std::unique_ptr<Printer> make_printer(OutputFormat format, const std::vector<std
 // For EXPLAIN, whose last column is a drawing of many lines.
 std::unique_ptr<Printer> make_plan_printer(std::ostream& out);
 
+// Ends early once `out` has no reader, as after "| head".
+Result<> print_rows(DuckResult& result, Printer& printer, const std::ostream& out);
+
 }  // namespace calve::sql

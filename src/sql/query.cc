@@ -6,10 +6,12 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "sql/database.h"
 #include "sql/demands.h"
 #include "sql/printer.h"
 #include "sql/statement.h"
 #include "sql/table_sources.h"
+#include "sql/windows.h"
 
 namespace calve::sql {
 namespace {
@@ -17,7 +19,6 @@ namespace {
 using catalog::TableName;
 using table::Version;
 using Extracted = Owned<duckdb_extracted_statements, duckdb_destroy_extracted>;
-using Prepared = Owned<duckdb_prepared_statement, duckdb_destroy_prepare>;
 
 constexpr size_t default_memory_bytes_max = 512_MiB;
 
@@ -31,22 +32,24 @@ class Session {
 
   Result<> open() {
     database_ = CALVE_TRY(
-        Database::open(options_.memory_bytes_max > 0 ? options_.memory_bytes_max : default_memory_bytes_max));
+        Database::open({.memory_bytes_max = options_.memory_bytes_max > 0 ? options_.memory_bytes_max
+                                                                          : default_memory_bytes_max,
+                        .is_confined = false}));
     duckdb_add_replacement_scan(
         database_->instance(),
         [](duckdb_replacement_scan_info, const char* name, void* session) {
           static_cast<Session*>(session)->missing_table_ = name;
         },
         this, nullptr);
-    CALVE_TRY(sources_.install(*database_));
-    return database_->execute(R"(create schema "default"; use memory."default")");
+    return sources_.install(database_->connection());
   }
 
   Result<> run(const Statement& statement) {
     for (const TimeTravel& travel : statement.time_travels) {
-      CALVE_TRY(sources_.add(*database_, "main", travel.view_name, CALVE_TRY(version_for(travel))));
+      CALVE_TRY(define_view(database_->connection(), "main", travel.view_name,
+                            sources_.add({CALVE_TRY(version_for(travel))})));
     }
-    for (TableSource& source : sources_.all()) source = {.version = source.version};
+    sources_.forget_demands();
 
     while (true) {
       missing_table_.reset();
@@ -79,7 +82,7 @@ class Session {
   }
 
   Result<Version> version_for(const TimeTravel& travel) {
-    const auto value = CALVE_TRY(database_->evaluate(
+    const auto value = CALVE_TRY(database_->connection().evaluate(
         travel.is_by_time ? fmt::format("epoch_us(cast(({}) as timestamptz))", travel.expression)
                           : travel.expression));
     if (!value) {
@@ -94,7 +97,7 @@ class Session {
   // A missing table ends it before anything is printed.
   Result<> attempt(const Statement& statement) {
     const auto parse = [&](Extracted& steps) {
-      return duckdb_extract_statements(database_->connection(), statement.sql.c_str(), steps.address());
+      return duckdb_extract_statements(database_->connection().get(), statement.sql.c_str(), steps.address());
     };
     Extracted steps;
     const idx_t step_count = parse(steps);
@@ -106,18 +109,19 @@ class Session {
     }
     // Once to find every table, and again in the transaction. Preparing uses up what was parsed.
     CALVE_TRY(prepare(steps, 0));
-    CALVE_TRY(database_->execute("begin"));
-    if (!sources_.all().empty()) CALVE_TRY(learn_demands(*database_, statement.sql, sources_.all()));
+    CALVE_TRY(database_->connection().execute("begin"));
+    if (!sources_.all().empty())
+      CALVE_TRY(learn_demands(database_->connection(), statement.sql, sources_.all()));
     Extracted again;
     parse(again);
     CALVE_TRY(execute(CALVE_TRY(prepare(again, 0))));
-    return database_->execute("commit");
+    return database_->connection().execute("commit");
   }
 
   Result<Prepared> prepare(const Extracted& steps, idx_t step) {
     Prepared prepared;
-    if (duckdb_prepare_extracted_statement(database_->connection(), steps.get(), step, prepared.address()) !=
-        DuckDBSuccess) {
+    if (duckdb_prepare_extracted_statement(database_->connection().get(), steps.get(), step,
+                                           prepared.address()) != DuckDBSuccess) {
       return duckdb_failure(duckdb_prepare_error(prepared.get()));
     }
     return prepared;
@@ -126,7 +130,8 @@ class Session {
   Result<> add_view(const Statement& statement, const std::string& missing) {
     for (const TableName& name : candidates_for(statement, missing, names_)) {
       if (viewed_.insert(name).second) {
-        return sources_.add(*database_, name.space, name.name, CALVE_TRY(version_for(name)));
+        return define_view(database_->connection(), name.space, name.name,
+                           sources_.add({CALVE_TRY(version_for(name))}));
       }
     }
     return unknown_table(statement, missing, names_);
@@ -161,27 +166,14 @@ class Session {
     if (type != DUCKDB_STATEMENT_TYPE_SELECT && type != DUCKDB_STATEMENT_TYPE_EXPLAIN) return {};
 
     std::vector<std::string> names;
-    std::vector<CellReader> readers;
-    for (idx_t column = 0; column < duckdb_column_count(result.address()); ++column) {
-      const std::string& name = names.emplace_back(duckdb_column_name(result.address(), column));
-      const DuckType column_type(duckdb_column_logical_type(result.address(), column));
-      readers.push_back(CALVE_TRY(in_context(excerpt(name), CellReader::make(column_type.get()))));
-    }
+    names.reserve(duckdb_column_count(result.address()));
+    for (idx_t column = 0; column < duckdb_column_count(result.address()); ++column)
+      names.emplace_back(duckdb_column_name(result.address(), column));
     const bool is_drawing = type == DUCKDB_STATEMENT_TYPE_EXPLAIN && options_.format == OutputFormat::table;
     const auto printer = is_drawing ? make_plan_printer(out_) : make_printer(options_.format, names, out_);
-    std::vector<Cell> cells(readers.size());
-    // Without a reader, as after "| head", there is no point in going on.
-    while (out_) {
-      const DuckChunk chunk(duckdb_fetch_chunk(result.get()));
-      if (chunk.get() == nullptr) break;
-      for (idx_t row = 0; row < duckdb_data_chunk_get_size(chunk.get()); ++row) {
-        for (idx_t column = 0; column < cells.size(); ++column) {
-          cells[column] = readers[column].read(duckdb_data_chunk_get_vector(chunk.get(), column), row);
-        }
-        printer->add_row(cells);
-      }
-    }
-    CALVE_TRY(check(result));
+    const Result<> printed = print_rows(result, *printer, out_);
+    CALVE_TRY(sources_.status());
+    CALVE_TRY(printed);
     printer->finish();
     if (!out_.flush()) {
       return fail(ErrorKind::unavailable, "cannot write the result: the output is closed or full");
@@ -209,7 +201,7 @@ Result<QueryStatistics> run_query(catalog::Catalog& catalog, const std::string& 
     return fail(ErrorKind::invalid, "give a time or a snapshot to read, not both");
   }
   const std::vector<TableName> names = CALVE_TRY(catalog.list());
-  const std::vector<Statement> statements = CALVE_TRY(read_statements(sql, names));
+  const std::vector<Statement> statements = CALVE_TRY(read_statements(CALVE_TRY(expand_windows(sql)), names));
   Session session(catalog, names, options, out);
   CALVE_TRY(session.open());
   for (const Statement& statement : statements) CALVE_TRY(session.run(statement));

@@ -6,7 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
-#include "sql/database.h"
+#include "sql/connection.h"
 #include "sql/tokens.h"
 
 namespace calve::sql {

@@ -126,7 +126,7 @@ class TableSources::Scan {
   std::atomic<int64_t> next_task_ = 0;
 };
 
-Result<> TableSources::install(Database& database) {
+Result<> TableSources::install(Connection& connection) {
   const Owned<duckdb_table_function, duckdb_destroy_table_function> function(duckdb_create_table_function());
   duckdb_table_function_set_name(function.get(), std::string(scan_function).c_str());
   duckdb_table_function_add_parameter(function.get(), to_duckdb({.id = TypeId::int64}).get());
@@ -136,19 +136,30 @@ Result<> TableSources::install(Database& database) {
   duckdb_table_function_set_local_init(function.get(), start_cursor);
   duckdb_table_function_set_function(function.get(), read);
   duckdb_table_function_supports_projection_pushdown(function.get(), true);
-  if (duckdb_register_table_function(database.connection(), function.get()) != DuckDBSuccess) {
+  if (duckdb_register_table_function(connection.get(), function.get()) != DuckDBSuccess) {
     return fail(ErrorKind::unavailable, "cannot register {} with DuckDB", scan_function);
   }
   return {};
 }
 
-Result<> TableSources::add(Database& database, std::string_view schema, std::string_view name,
-                           table::Version version) {
-  sources_.push_back({.version = std::move(version)});
-  return database.execute(fmt::format(
-      "create schema if not exists memory.{0}; create or replace view memory.{0}.{1} as select * exclude "
-      "({2}) from {3}({4})",
-      quote_name(schema), quote_name(name), quote_name(hidden_column), scan_function, sources_.size() - 1));
+std::string TableSources::add(TableSource source) {
+  sources_.push_back(std::move(source));
+  return fmt::format("select * exclude ({}) from {}({})", quote_name(hidden_column), scan_function,
+                     sources_.size() - 1);
+}
+
+void TableSources::forget_demands() {
+  for (TableSource& source : sources_) {
+    source.demand = {};
+    if (!source.has_fixed_plan) source.plan.reset();
+  }
+}
+
+Result<> define_view(Connection& connection, std::string_view schema, std::string_view name,
+                     std::string_view query) {
+  return connection.execute(
+      fmt::format("create schema if not exists memory.{0}; create or replace view memory.{0}.{1} as {2}",
+                  quote_name(schema), quote_name(name), query));
 }
 
 void TableSources::bind(duckdb_bind_info info) {
@@ -160,15 +171,7 @@ void TableSources::bind(duckdb_bind_info info) {
   }
   TableSource& source = self.sources_[index];
   duckdb_bind_add_result_column(info, hidden_column, to_duckdb({.id = TypeId::boolean}).get());
-  std::set<std::string> taken{hidden_column};
-  for (const Field& field : source.version.schema->fields) {
-    // Other engines allow names that differ only in case, and DuckDB does not.
-    std::string name = field.name;
-    for (int number = 1; !taken.insert(fold_case(name)).second; ++number) {
-      name = fmt::format("{}_{}", field.name, number);
-    }
-    duckdb_bind_add_result_column(info, name.c_str(), to_duckdb(field.type).get());
-  }
+  add_result_columns(info, source.version.schema->fields);
   duckdb_bind_set_cardinality(info, row_count_of(source.version), false);
   duckdb_bind_set_bind_data(info, &source, nullptr);
 }

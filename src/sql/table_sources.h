@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "sql/database.h"
+#include "sql/connection.h"
 #include "sql/query.h"
 #include "table/scan_plan.h"
 
@@ -30,16 +30,19 @@ struct TableSource {
   table::Version version;
   Demand demand;
   std::optional<table::ScanPlan> plan;  // For that demand; made when the first scan starts.
+  bool has_fixed_plan = false;          // It was given, and holds whatever the demand.
 };
 
 // Lets DuckDB read tables through Calve's scan. Must outlive the database that it is installed in.
 // Only DuckDB's own calls, during a query, may come from several threads.
 class TableSources {
  public:
-  Result<> install(Database& database);
+  Result<> install(Connection& connection);
 
-  // Makes the view `schema`.`name`.
-  Result<> add(Database& database, std::string_view schema, std::string_view name, table::Version version);
+  // Gives a query for all its rows.
+  std::string add(TableSource source);
+  // Between statements.
+  void forget_demands();
   std::deque<TableSource>& all() { return sources_; }
 
   // The first failure of a scan, with its kind. DuckDB passes on only its text.
@@ -64,5 +67,8 @@ class TableSources {
   Result<> status_;
   QueryStatistics statistics_;
 };
+
+Result<> define_view(Connection& connection, std::string_view schema, std::string_view name,
+                     std::string_view query);
 
 }  // namespace calve::sql

@@ -6,6 +6,7 @@
 #include <arrow/api.h>
 #include <arrow/util/bitmap_ops.h>
 
+#include "base/text.h"
 #include "table/arrow_result.h"
 #include "table/columns.h"
 
@@ -107,6 +108,16 @@ DuckType to_duckdb(const Type& type) {
           duckdb_create_map_type(to_duckdb(type.fields[0].type).get(), to_duckdb(type.fields[1].type).get()));
   }
   broken_invariant("a type without a DuckDB form");
+}
+
+void add_result_columns(duckdb_bind_info info, std::span<const iceberg::Field> fields) {
+  std::set<std::string> taken;
+  for (const iceberg::Field& field : fields) {
+    std::string name = field.name;
+    for (int number = 1; !taken.insert(fold_case(name)).second; ++number)
+      name = fmt::format("{}_{}", field.name, number);
+    duckdb_bind_add_result_column(info, name.c_str(), to_duckdb(field.type).get());
+  }
 }
 
 Result<> fill_vector(duckdb_vector vector, const Type& type, const Type& read, const arrow::Array& array) {

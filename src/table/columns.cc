@@ -8,6 +8,7 @@
 
 #include <arrow/compute/api_vector.h>
 
+#include <arrow/array/concatenate.h>
 #include "table/arrow_result.h"
 #include "table/arrow_schema.h"
 
@@ -152,6 +153,24 @@ Result<std::shared_ptr<arrow::RecordBatch>> take_rows(const arrow::RecordBatch& 
         from_arrow(arrow::compute::Take(*column, indexes, arrow::compute::TakeOptions::NoBoundsCheck())));
   }
   return arrow::RecordBatch::Make(batch.schema(), std::ssize(rows), std::move(columns));
+}
+
+Result<std::shared_ptr<arrow::RecordBatch>> select_rows(std::shared_ptr<arrow::RecordBatch> batch,
+                                                        std::span<const int64_t> rows) {
+  if (std::ranges::equal(rows, std::views::iota(int64_t{0}, batch->num_rows()))) return batch;
+  // Long runs of neighbours are copied whole.
+  constexpr size_t run_length_min = 16;
+  const auto runs = rows | std::views::chunk_by([](int64_t row, int64_t next) { return next == row + 1; }) |
+                    std::ranges::to<std::vector>();
+  if (rows.empty() || runs.size() * run_length_min > rows.size()) return take_rows(*batch, rows);
+  arrow::ArrayVector columns = batch->columns();
+  for (auto& column : columns) {
+    arrow::ArrayVector parts;
+    parts.reserve(runs.size());
+    for (const auto& run : runs) parts.push_back(column->Slice(run.front(), std::ssize(run)));
+    column = CALVE_TRY(from_arrow(arrow::Concatenate(parts)));
+  }
+  return arrow::RecordBatch::Make(batch->schema(), std::ssize(rows), std::move(columns));
 }
 
 void append_bytes_to_key(std::string& key, std::string_view bytes) {

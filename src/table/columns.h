@@ -46,6 +46,10 @@ size_t memory_bytes_of(const arrow::RecordBatch& batch);
 Result<std::shared_ptr<arrow::RecordBatch>> take_rows(const arrow::RecordBatch& batch,
                                                       std::span<const int64_t> rows);
 
+// The same, faster for long runs of them; and the batch itself if they are all its rows.
+Result<std::shared_ptr<arrow::RecordBatch>> select_rows(std::shared_ptr<arrow::RecordBatch> batch,
+                                                        std::span<const int64_t> rows);
+
 // Extends a key for a hash table. Keys are equal if their values are, counting null and NaN as values.
 void append_to_key(std::string& key, const iceberg::Value& value);
 // The same as for a Value that holds `bytes`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ranges.h"
 #include "base/time_text.h"
 #include "base/units.h"
 #include "table/new_file.h"
@@ -12,6 +13,7 @@ namespace {
 // Every snapshot's summary is rewritten with every later commit, so large records go in a file.
 constexpr size_t inline_progress_bytes_max = 1_KiB;
 constexpr int attempts_max = 8;
+constexpr int rounds_max = 4;
 
 // Properties cannot be asserted, but those that guard a commit never change without main moving.
 void add_to_main(const iceberg::TableMetadata& base, iceberg::Snapshot snapshot,
@@ -51,6 +53,10 @@ std::optional<Progress> apply(Progress progress, const Commit& commit, int64_t s
     for (const auto& [name, source] : commit.restart->sources) progress.sources[name] = source;
     progress.restart_sequence = progress.sequence;
     progress.complete_through.reset();
+    if (commit.restart->is_rebuild) {
+      progress.rebuild_sequence = sequence;
+      progress.dead_letters.clear();
+    }
   }
   for (const auto& [name, identity] : commit.identities) {
     if (progress.sources[name].identity != identity) return std::nullopt;
@@ -102,6 +108,13 @@ Result<Committed> Committer::run() {
   }
 }
 
+Result<Committed> Committer::run_patiently() {
+  for (int rounds = 1;; ++rounds) {
+    Result<Committed> committed = run();
+    if (committed || !committed.error().is_transient() || rounds == rounds_max) return committed;
+  }
+}
+
 Result<Committed> Committer::attempt() {
   const catalog::Table base = CALVE_TRY(load_same_table(catalog_, name_, commit_.table_uuid));
   Progress progress = CALVE_TRY(read_progress(*base.metadata));
@@ -116,8 +129,14 @@ Result<Committed> Committer::attempt() {
   if (!next || has_migrated || (commit_.precondition && !CALVE_TRY(commit_.precondition(base)))) {
     return Committed{CommitOutcome::superseded, base};
   }
-  if (is_too_late(*base.metadata)) return Committed{CommitOutcome::too_late, base};
-  Result<catalog::Table> sent = send(base, *std::move(next));
+  catalog::Table shaped = base;
+  if (!commit_.reshaping.updates.empty()) {
+    Result<iceberg::TableMetadata> reshaped = iceberg::apply(*base.metadata, commit_.reshaping, clock_.now());
+    if (!reshaped) return Committed{CommitOutcome::superseded, base};
+    shaped.metadata = std::make_shared<const iceberg::TableMetadata>(*std::move(reshaped));
+  }
+  if (is_too_late(*shaped.metadata)) return Committed{CommitOutcome::too_late, base};
+  Result<catalog::Table> sent = send(shaped, *std::move(next));
   if (sent) return Committed{CommitOutcome::applied, *std::move(sent)};
   // If it is the table that has gone, say so.
   if (sent.error().kind == ErrorKind::not_found) {
@@ -148,6 +167,11 @@ Result<catalog::Table> Committer::send(const catalog::Table& base, Progress prog
   if (commit_.restart || !commit_.advances.empty()) progress.moved_at = snapshot.timestamp;
 
   iceberg::TableChange change = commit_.extras ? commit_.extras(progress.sequence) : iceberg::TableChange{};
+  add_all(change.requirements, commit_.reshaping.requirements);
+  change.updates.insert(change.updates.begin(), commit_.reshaping.updates.begin(),
+                        commit_.reshaping.updates.end());
+  if (commit_.tally)
+    change.updates.emplace_back(iceberg::SetProperties{commit_.tally(*base.metadata, snapshot_.changes())});
   std::string record_file;
   // A table that Calve only maintains must not come to look as if Calve had fed it.
   if (!progress.sources.empty()) {

@@ -25,7 +25,8 @@ struct Advance {
 // Sets positions outright, provided that progress has not changed since they were chosen.
 struct Restart {
   int64_t expected_sequence = 0;
-  Sources sources;  // These replace the sources of the same names.
+  Sources sources;          // These replace the sources of the same names.
+  bool is_rebuild = false;  // The commit accounts for every record anew.
 };
 
 // One atomic change to a table: files, and the progress that they account for.
@@ -46,6 +47,10 @@ struct Commit {
   std::function<Result<bool>(const catalog::Table&)> precondition;
   // Checked and applied with the snapshot, which will have this sequence number.
   std::function<iceberg::TableChange(int64_t sequence)> extras;
+  // Columns and partitioning that change with the snapshot, whose files already have them.
+  iceberg::TableChange reshaping;
+  // Properties that follow from those of the version that it builds on, such as running counts.
+  std::function<iceberg::Properties(const iceberg::TableMetadata&, const iceberg::FileChanges&)> tally;
   iceberg::Properties summary;  // Added to the snapshot's.
 
   // Files of another table that this commit vouches for, as it does for `dead_letters`.
@@ -58,7 +63,8 @@ struct Commit {
 constexpr std::string_view orphan_cutoff_property = "calve.orphan-cutoff-ms";
 Instant orphan_cutoff(const iceberg::TableMetadata& table);
 
-// The sequence number of the last commit that dropped or folded columns; 0 if there has been none.
+// The sequence number of the last commit that dropped or folded columns, or rebuilt the table; 0 if there has
+// been none.
 constexpr std::string_view migration_property = "calve.migration-sequence";
 inline int64_t last_migration(const iceberg::TableMetadata& table) {
   return table.number_property(migration_property, 0);
@@ -95,6 +101,9 @@ class Committer {
   // rolled back is `needs_decision`.
   Result<Committed> run();
 
+  // Calls run() again a few times after a transient failure.
+  Result<Committed> run_patiently();
+
   [[nodiscard]] iceberg::SnapshotId snapshot_id() const { return snapshot_.snapshot_id(); }
 
   // Gives up. True if no attempt has landed or ever can, so that the added files may be removed.
@@ -112,6 +121,11 @@ class Committer {
   Random& random_;
   iceberg::SnapshotBuilder snapshot_;
 };
+
+inline std::optional<iceberg::SnapshotId> head_of(const catalog::Table& table) {
+  const iceberg::Snapshot* head = table.metadata->current_snapshot();
+  return head != nullptr ? std::optional(head->id) : std::nullopt;
+}
 
 // Loads a table that must still be the one with this UUID, or fails with `needs_decision`.
 Result<catalog::Table> load_same_table(catalog::Catalog& catalog, const catalog::TableName& name,

@@ -119,6 +119,14 @@ int64_t Inventory::count_deleted_rows(LiveFile data) const {
   return static_cast<int64_t>(std::min<iceberg::Int128>(count, data->file.record_count));
 }
 
+std::vector<iceberg::DataFile> Inventory::all_files() const {
+  std::vector<iceberg::DataFile> files;
+  for (const LiveFiles* kind : {&view_.data_files, &view_.delete_files}) {
+    for (const LiveFile entry : *kind) files.push_back(entry->file);
+  }
+  return files;
+}
+
 int64_t total_bytes(std::span<const LiveFile> files) {
   int64_t bytes = 0;
   for (const LiveFile entry : files) bytes += entry->file.size_bytes;

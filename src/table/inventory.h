@@ -27,6 +27,8 @@ class Inventory {
   [[nodiscard]] const std::vector<iceberg::ManifestFile>& manifests() const { return view_.manifests; }
   [[nodiscard]] const LiveFiles& data_files() const { return view_.data_files; }  // Oldest data first.
   [[nodiscard]] const LiveFiles& delete_files() const { return view_.delete_files; }
+  // What a commit removes to leave the table empty.
+  [[nodiscard]] std::vector<iceberg::DataFile> all_files() const;
   // Null if there is no such data file.
   [[nodiscard]] LiveFile find(std::string_view location) const;
   [[nodiscard]] std::optional<iceberg::SnapshotId> snapshot_id() const { return view_.snapshot_id; }

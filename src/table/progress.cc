@@ -31,6 +31,7 @@ Result<Progress> progress_from_json(const std::string& text) try {
   Progress progress{.snapshot_id = iceberg::SnapshotId(stored.at("snapshot-id").get<int64_t>()),
                     .sequence = stored.at("sequence"),
                     .restart_sequence = stored.at("restart-sequence")};
+  progress.rebuild_sequence = stored.value("rebuild-sequence", int64_t{0});
   if (stored.contains("moved-at-ms")) progress.moved_at = from_epoch_millis(stored["moved-at-ms"]);
   if (stored.contains("complete-through-us")) {
     progress.complete_through = from_epoch_micros(stored["complete-through-us"]);
@@ -108,6 +109,7 @@ std::string to_json(const Progress& progress) {
               {"restart-sequence", progress.restart_sequence},
               {"snapshot-id", progress.snapshot_id.value},
               {"sources", json::object()}};
+  if (progress.rebuild_sequence > 0) stored["rebuild-sequence"] = progress.rebuild_sequence;
   if (progress.moved_at) stored["moved-at-ms"] = epoch_millis(*progress.moved_at);
   if (progress.complete_through) stored["complete-through-us"] = epoch_micros(*progress.complete_through);
   for (const auto& [name, source] : progress.sources) {

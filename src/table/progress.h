@@ -22,6 +22,7 @@ struct Outcomes {
   int64_t deletes = 0;
   int64_t superseded = 0;  // By a newer change that came first.
   int64_t duplicates = 0;
+  int64_t filtered = 0;   // A transform gave no row for them.
   int64_t discarded = 0;  // Dead letters that a user gave up.
 
   [[nodiscard]] int64_t total() const;
@@ -38,6 +39,7 @@ constexpr auto outcome_kinds = std::to_array<std::pair<const char*, int64_t Outc
     {"superseded", &Outcomes::superseded},
     {"duplicates", &Outcomes::duplicates},
     {"discarded", &Outcomes::discarded},
+    {"filtered", &Outcomes::filtered},
 });
 
 struct Position {
@@ -92,10 +94,15 @@ struct Progress {
   std::optional<Instant> complete_through;
   Sources sources;
   std::vector<DeadLetterFile> dead_letters;
+  int64_t rebuild_sequence = 0;  // Dead letters from before that commit are void.
 
   [[nodiscard]] Position position(const std::string& source, int32_t partition) const;
   [[nodiscard]] bool covers(const Mark& mark) const;
   [[nodiscard]] Outcomes outcomes() const;
+  // Of the last commit that has changed what the table of dead letters should hold.
+  [[nodiscard]] int64_t last_letters_sequence() const {
+    return dead_letters.empty() ? rebuild_sequence : dead_letters.back().sequence;
+  }
   bool operator==(const Progress&) const = default;
 };
 

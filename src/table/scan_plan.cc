@@ -69,12 +69,13 @@ class Planner {
   Planner(const Version& version, const Predicate& filter, FilterColumns columns)
       : version_(version), filter_(filter), columns_(std::move(columns)) {}
 
-  Result<ScanPlan> plan() && {
+  Result<ScanPlan> plan(const std::set<std::string>& manifests_left_out) && {
     auto manifests = CALVE_TRY(iceberg::read_manifest_list(*version_.table.store, *version_.snapshot));
     std::ranges::stable_partition(manifests,
                                   [](const auto& each) { return each.content == ManifestContent::deletes; });
     for (const ManifestFile& manifest : manifests) {
-      if (manifest.may_have_live_files()) CALVE_TRY(add_manifest(manifest));
+      if (manifest.may_have_live_files() && !manifests_left_out.contains(manifest.location))
+        CALVE_TRY(add_manifest(manifest));
     }
     std::ranges::stable_sort(plan_.tasks, {}, &FileTask::data_sequence_number);
     return std::move(plan_);
@@ -156,11 +157,12 @@ Result<> check_readable(const DataFile& file) {
   return {};
 }
 
-Result<ScanPlan> plan_scan(const Version& version, const Predicate& filter) {
+Result<ScanPlan> plan_scan(const Version& version, const Predicate& filter,
+                           const std::set<std::string>& manifests_left_out) {
   const std::string context = format_as(version.table.name);
   auto columns = CALVE_TRY(in_context(context, bind_columns(filter, *version.schema)));
   if (version.snapshot == nullptr) return ScanPlan{};
-  return in_context(context, Planner(version, filter, std::move(columns)).plan());
+  return in_context(context, Planner(version, filter, std::move(columns)).plan(manifests_left_out));
 }
 
 }  // namespace calve::table

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include <set>
 #include "iceberg/data_file.h"
 #include "table/predicate.h"
 #include "table/version.h"
@@ -36,6 +37,7 @@ Result<> check_readable(const iceberg::DataFile& file);
 // The data files that may hold a row that matches `filter`, judged from manifests alone. A filter that
 // does not suit the version's schema is `invalid`. A needed file that is not plain Parquet is
 // `unsupported`.
-Result<ScanPlan> plan_scan(const Version& version, const Predicate& filter = {});
+Result<ScanPlan> plan_scan(const Version& version, const Predicate& filter = {},
+                           const std::set<std::string>& manifests_left_out = {});
 
 }  // namespace calve::table

@@ -3,6 +3,7 @@
 #include <arrow/api.h>
 
 #include "table/arrow_schema.h"
+#include "table/delete_index.h"
 #include "table/lineage.h"
 #include "table/position_deletes.h"
 
@@ -60,6 +61,19 @@ Result<TaskRows> ScanReader::open(const FileTask& task) {
   auto file = CALVE_TRY(ParquetReader::open(*version_.table.store, task.file, std::move(fields), fallbacks,
                                             pruning, bytes_read_));
   return TaskRows(task, std::move(file), std::move(deletes), schema_);
+}
+
+Result<roaring::Roaring64Map> ScanReader::live_positions(const FileTask& task) {
+  if (std::ranges::all_of(task.deletes, [](const auto& deletes) { return is_by_position(*deletes); })) {
+    const RowDeletes deletes = CALVE_TRY(deletes_.load(task, {}));
+    return deletes.wanted_positions() ? *deletes.wanted_positions() : all_rows_of(task.file);
+  }
+  roaring::Roaring64Map positions;
+  TaskRows rows = CALVE_TRY(open(task));
+  while (const auto batch = CALVE_TRY(rows.next())) {
+    for (const int64_t position : batch->positions) positions.add(static_cast<uint64_t>(position));
+  }
+  return positions;
 }
 
 }  // namespace calve::table

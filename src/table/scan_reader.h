@@ -46,6 +46,9 @@ class ScanReader {
   // This reader and the task must outlive the result.
   Result<TaskRows> open(const FileTask& task);
 
+  // Of the rows that no delete takes. Deletes by position alone need no look at the data file.
+  Result<roaring::Roaring64Map> live_positions(const FileTask& task);
+
   [[nodiscard]] int64_t bytes_read() const { return bytes_read_; }
 
  private:

@@ -62,6 +62,7 @@ class DeletePlan {
   }
 
   Result<iceberg::FileChanges> write(const catalog::Table& table, Environment environment) && {
+    CALVE_TRY(table.metadata->is_version_3() ? complete_vectors() : absorb_smaller_files());
     std::vector<table::Deletion> deletions;
     deletions.reserve(deletions_.size());
     std::map<std::string, table::PositionsByFile> by_partition;
@@ -113,7 +114,22 @@ Result<iceberg::FileChanges> write_retirements(const catalog::Table& table, cons
       plan.add(entry != nullptr ? entry->file : file->description, file->retired);
     }
   }
-  CALVE_TRY(table.metadata->is_version_3() ? plan.complete_vectors() : plan.absorb_smaller_files());
+  return std::move(plan).write(table, environment);
+}
+
+Result<iceberg::FileChanges> write_removals(const catalog::Table& table, const table::PositionsByFile& rows,
+                                            table::Inventory& inventory, Environment environment) {
+  DeletePlan plan(inventory);
+  for (const auto& [location, positions] : rows) {
+    const LiveFile entry = inventory.find(location);
+    CALVE_CHECK(entry != nullptr);
+    if (std::cmp_equal((CALVE_TRY(inventory.deleted_rows(entry)) | positions).cardinality(),
+                       entry->file.record_count)) {
+      plan.drop(entry);
+    } else {
+      plan.add(entry->file, positions);
+    }
+  }
   return std::move(plan).write(table, environment);
 }
 

@@ -13,4 +13,8 @@ Result<iceberg::FileChanges> write_retirements(const catalog::Table& table, cons
                                                table::Inventory& inventory, bool drops_empty_files,
                                                Environment environment);
 
+// The same for these rows of the live files, none of which is deleted yet.
+Result<iceberg::FileChanges> write_removals(const catalog::Table& table, const table::PositionsByFile& rows,
+                                            table::Inventory& inventory, Environment environment);
+
 }  // namespace calve::upsert

@@ -24,11 +24,8 @@ constexpr int attempts_max = 20;
 constexpr size_t assembled_bytes_max = 8_MiB;
 
 bool has_same_head(const catalog::Table& left, const catalog::Table& right) {
-  const auto head_of = [](const catalog::Table& table) {
-    const iceberg::Snapshot* head = table.metadata->current_snapshot();
-    return std::pair(head != nullptr ? head->id : iceberg::SnapshotId{}, table.metadata->format_version);
-  };
-  return head_of(left) == head_of(right);
+  return table::head_of(left) == table::head_of(right) &&
+         left.metadata->format_version == right.metadata->format_version;
 }
 
 }  // namespace

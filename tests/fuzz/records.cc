@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "registry/testing/fake_registry.h"
+#include "shape/masker.h"
 #include "shape/shaper.h"
 #include "shape/stored_notes.h"
 #include "targets.h"
@@ -11,6 +12,24 @@ namespace {
 
 constexpr std::string_view schema_end = "\n--\n";
 
+// Masking what has been masked must succeed.
+void mask_all(std::span<const shape::Record> records, const shape::Shaper& shaper) {
+  decode::Mask mask("secret");
+  for (char name = 'a'; name <= 'z'; ++name)
+    CALVE_CHECK(mask.add({name}, static_cast<decode::MaskAction>(name % 3)).has_value());
+  for (const char* name : {"id", "name", "tags", "after.id"})
+    CALVE_CHECK(mask.add(name, decode::MaskAction::redact).has_value());
+  shape::PartMasker masker(shaper.options(), shape::Part::value, shaper.known(shape::Part::value));
+  for (shape::Record record : records) {
+    decode::Masking masking{mask};
+    if (masker.mask(record, masking) != shape::PartMasker::Outcome::masked) continue;
+    const std::string padded = masker.bytes() + std::string(decode::record_padding, '\0');
+    record.value.bytes = std::string_view(padded).substr(0, masker.bytes().size());
+    CALVE_CHECK(masker.mask(record, masking) != shape::PartMasker::Outcome::unreadable ||
+                masker.problem() == decode::RejectCode::too_large);
+  }
+}
+
 // Whatever it is given, the rows must be valid Arrow and the columns valid Iceberg.
 void decode_all(std::span<const shape::Record> records, const shape::Options& options,
                 registry::Registry& registry) {
@@ -19,6 +38,7 @@ void decode_all(std::span<const shape::Record> records, const shape::Options& op
   shape::Shape shape;
   while (!records.empty()) {
     CALVE_CHECK(shaper.learn(records).has_value());
+    mask_all(records, shaper);
     shape = shaper.fit(std::move(shape), records).value();
     const auto decoder = shaper.decoder(shape);
     const shape::Decoded decoded = decoder->decode(records);

@@ -1,12 +1,18 @@
 #include "base/text.h"
 #include "base/time_text.h"
 #include "ingest/ledger.h"
+#include "ingest/source_columns.h"
+#include "models/state.h"
+#include "models/trino_sql.h"
 #include "operations/receipt.h"
 #include "protobuf/schema.h"
+#include "refine/quality.h"
 #include "service/config.h"
 #include "shape/stored_notes.h"
 #include "sql/statement.h"
+#include "sql/windows.h"
 #include "table/parquet_names.h"
+#include "table/provenance.h"
 #include "targets.h"
 
 namespace calve::fuzz {
@@ -25,10 +31,13 @@ void short_texts(std::string_view input) {
   }
 
   iceberg::TableMetadata table;
-  for (const char* key : {"calve.ledger", "calve.retry-receipt", "calve.parquet-names"})
+  for (const char* key : {"calve.ledger", "calve.retry-receipt", "calve.parquet-names", "calve.model",
+                          "calve.quality", "calve.lineage", "calve.source-columns"})
     table.properties[key] = text;
   std::ignore = std::tuple(shape::parse_notes(text), shape::parse_outline(text), ingest::read_ledger(table),
-                           operations::read_receipt(table), table::read_parquet_names(table));
+                           operations::read_receipt(table), table::read_parquet_names(table),
+                           models::read_state(table), refine::read_quality(table),
+                           table::read_provenance(table.properties), ingest::source_shape(table, {}));
   table.properties[std::string(table::progress_key)] = text;
   std::ignore = table::read_progress(table);
 }
@@ -40,7 +49,8 @@ void configuration(std::string_view input) {
 
 void sql(std::string_view input) {
   const std::array tables{catalog::TableName{"shop", "clicks"}, catalog::TableName{"a.b", "c-d"}};
-  std::ignore = sql::read_statements(input, tables);
+  std::ignore = std::tuple(sql::read_statements(input, tables), sql::expand_windows(input),
+                           models::find_tables(input, "calve"));
 }
 
 }  // namespace calve::fuzz

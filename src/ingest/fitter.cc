@@ -1,0 +1,102 @@
+#include "ingest/fitter.h"
+
+#include "base/ranges.h"
+#include "ingest/source_columns.h"
+#include "ingest/table_setup.h"
+#include "refine/lookups.h"
+#include "table/conform.h"
+
+namespace calve::ingest {
+namespace {
+
+Result<shape::Shape> with_room_for(shape::Shape shape, const std::vector<iceberg::Field>& needed) {
+  for (const iceberg::Field& field : needed) {
+    if (field.name == shape::key_column) {
+      shape.key.fields = CALVE_TRY(table::widen(std::move(shape.key.fields), field.type.fields));
+    } else if (shape::is_added_column(field)) {
+      shape.wanted_columns.insert(field.name);
+    } else {
+      shape.value.fields = CALVE_TRY(table::widen(std::move(shape.value.fields), {&field, 1}));
+    }
+  }
+  return shape;
+}
+
+}  // namespace
+
+Fitter::Fitter(const TableOptions& options, Services services, upsert::Purpose purpose)
+    : options_(options),
+      services_(services),
+      purpose_(purpose),
+      shaper_(options.shaping, services.registry, services.clock),
+      lookups_(std::make_unique<refine::Lookups>(options.refining, options.freshness / 2)) {}
+
+Fitter::~Fitter() = default;
+
+Result<std::shared_ptr<const RowLayout>> Fitter::layout_for(const catalog::Table& table) {
+  sql::Copies copies = CALVE_TRY(lookups_->current(services_.catalog, services_.clock));
+  return layout_ = CALVE_TRY(RowLayout::of(table, options_, shaper_, {layout_, purpose_, std::move(copies)}));
+}
+
+Result<catalog::Table> Fitter::fit(catalog::Table table, const RecordChunk& chunk, size_t begin) {
+  std::vector<shape::Record> records = chunk.to_decode(begin);
+  CALVE_TRY(shaper_.learn(records));
+  MaskedChunk masked;
+  if (options_.shaping.mask) {
+    masked = ChunkMasker(options_, shaper_).mask(chunk, begin);
+    records = masked.to_decode(begin);
+  }
+  if (!options_.refining.transform) {
+    return set_up(services_.catalog, std::move(table), options_,
+                  [&](shape::Shape shape) { return shaper_.fit(std::move(shape), records); });
+  }
+  table = CALVE_TRY(
+      settle(services_.catalog, std::move(table), [&](const auto& metadata) -> Result<iceberg::TableChange> {
+        return plan_source_shape(
+            metadata, options_, CALVE_TRY(shaper_.fit(CALVE_TRY(source_shape(metadata, options_)), records)));
+      }));
+  return fit_transformed(std::move(table), chunk, begin);
+}
+
+Result<catalog::Table> Fitter::fit_transformed(catalog::Table table, const RecordChunk& chunk, size_t begin) {
+  const DecodedRows decoded = CALVE_TRY(layout_for(table))->decode(chunk, begin, services_.clock.now());
+  if (decoded.needed_columns.empty()) return table;
+  return set_up(services_.catalog, std::move(table), options_,
+                [&](shape::Shape shape) { return with_room_for(std::move(shape), decoded.needed_columns); });
+}
+
+Result<std::vector<Fitter::Part>> Fitter::decode(catalog::Table& table, const RecordChunk& chunk) {
+  std::vector<Part> parts;
+  for (size_t begin = 0; begin < chunk.size();) {
+    const auto layout = CALVE_TRY(layout_for(table));
+    DecodedRows decoded = layout->decode(chunk, begin, services_.clock.now());
+    if (decoded.failure) return std::unexpected(*decoded.failure);
+    if (decoded.needs_fitting) {
+      table = CALVE_TRY(fit(table, chunk, begin));
+    } else {
+      begin = decoded.end;
+      parts.push_back({layout->target(), std::move(decoded)});
+    }
+  }
+  return parts;
+}
+
+Result<MaskedChunk> Fitter::mask(const RecordChunk& chunk) {
+  const auto all = std::make_shared<RecordChunk>();
+  MaskedChunk masked{all};
+  std::vector<kafka::Header> headers;
+  while (all->size() < chunk.size()) {
+    CALVE_TRY(shaper_.learn(chunk.to_decode(all->size())));
+    const MaskedChunk part = ChunkMasker(options_, shaper_).mask(chunk, all->size());
+    if (part.failure) return std::unexpected(*part.failure);
+    add_all(masked.withheld, part.withheld);
+    for (size_t index = all->size(); index < part.records->size(); ++index) {
+      const kafka::Record record = part.records->record(index, headers);
+      all->append(chunk.partition_of(index), {&record, 1}, {});
+    }
+  }
+  all->finish();
+  return masked;
+}
+
+}  // namespace calve::ingest

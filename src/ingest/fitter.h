@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+
+#include "ingest/chunk_masker.h"
+#include "ingest/row_layout.h"
+
+namespace calve::refine {
+class Lookups;
+}
+
+namespace calve::ingest {
+
+// Keeps a table's columns, and the layout that fills them, in step with its records. Its calls wait for the
+// registry and the catalog. Not thread-safe.
+class Fitter {
+ public:
+  // `options` must outlive it.
+  Fitter(const TableOptions& options, Services services, upsert::Purpose purpose = upsert::Purpose::stream);
+  ~Fitter();
+
+  // The same pointer for as long as it would be the same.
+  Result<std::shared_ptr<const RowLayout>> layout_for(const catalog::Table& table);
+
+  // Learns the schemas of the first records from `begin` on, and commits the columns that they need.
+  Result<catalog::Table> fit(catalog::Table table, const RecordChunk& chunk, size_t begin);
+
+  struct Part {
+    std::shared_ptr<const catalog::Table> target;
+    DecodedRows decoded;
+  };
+  // All of the chunk, fitting `table` as it goes.
+  Result<std::vector<Part>> decode(catalog::Table& table, const RecordChunk& chunk);
+
+  // All of the chunk, for a table that has a mask.
+  Result<MaskedChunk> mask(const RecordChunk& chunk);
+
+ private:
+  Result<catalog::Table> fit_transformed(catalog::Table table, const RecordChunk& chunk, size_t begin);
+
+  const TableOptions& options_;
+  Services services_;
+  upsert::Purpose purpose_;
+  shape::Shaper shaper_;
+  std::unique_ptr<refine::Lookups> lookups_;
+  std::shared_ptr<const RowLayout> layout_;
+};
+
+}  // namespace calve::ingest

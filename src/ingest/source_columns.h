@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ingest/options.h"
+#include "shape/columns.h"
+
+// A table with a transform has the columns that its SQL gives. Those that its records are decoded into grow
+// as a table's do, and are kept in this property. docs/formats.md describes it.
+namespace calve::ingest {
+
+constexpr std::string_view source_columns_property = "calve.source-columns";
+
+// With the declared columns.
+Result<shape::Shape> source_shape(const iceberg::TableMetadata& table, const TableOptions& options);
+
+// The change that stores it. It has no updates if the table has it.
+iceberg::TableChange plan_source_shape(const iceberg::TableMetadata& table, const TableOptions& options,
+                                       const shape::Shape& shape);
+
+}  // namespace calve::ingest

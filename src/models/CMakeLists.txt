@@ -1,0 +1,1 @@
+calve_library(models USES calve_upsert calve_sql calve_control calve_net TESTS_USE calve_table_testing)

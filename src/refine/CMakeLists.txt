@@ -1,0 +1,1 @@
+calve_library(refine USES calve_upsert calve_sql TESTS_USE calve_table_testing)
