@@ -1,4 +1,4 @@
-"""Measures throughput, freshness, maintenance, upserts and scale-out on one broker."""
+"""Measures throughput, freshness, maintenance, upserts, SQL and scale-out on one broker."""
 
 import argparse
 import os
@@ -17,6 +17,7 @@ from benchmark.freshness import measure_freshness
 from benchmark.long_run import measure_long_run
 from benchmark.maintenance import measure_maintenance
 from benchmark.scale_out import WORKER_COUNTS, stream_to_many_tables, stream_to_one_table
+from benchmark.silver_and_gold import measure_models, measure_transforms
 from benchmark.sink import Sink
 from benchmark.upserts import measure_upserts
 from benchmark.workload import Backlog, load_backlog
@@ -29,7 +30,7 @@ type Contender = Callable[[Backlog, Path], Run]
 NATIVE: dict[str, Contender] = {"calve": run_calve, "library": run_library_pipeline}
 CONTENDERS = [*NATIVE, "sink"]
 USUAL_PARTS = [*CONTENDERS, "formats", "freshness"]
-SLOW_PARTS = ["long-run", "maintenance", "upserts", "workers", "tables"]
+SLOW_PARTS = ["long-run", "maintenance", "upserts", "workers", "tables", "transforms", "models"]
 WARM_UP_RECORDS = 1_000_000
 BROKER_JVM = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
 
@@ -124,6 +125,13 @@ def main() -> None:
             say(f"Loading {options.records:,} records in each format")
             measured = measure_formats(cluster, scratch, options.records, options.repeat, attempt)
             print(f"\n{report.formats(measured)}", flush=True)
+        if "transforms" in options.only:
+            print(
+                f"\n{measure_transforms(cluster, scratch, options.records, options.repeat, attempt)}",
+                flush=True,
+            )
+        if "models" in options.only:
+            print(f"\n{measure_models(cluster, scratch, options.repeat)}", flush=True)
         if "freshness" in options.only:
             say(f"Measuring freshness for {options.seconds} s")
             os.sync()

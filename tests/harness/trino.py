@@ -15,7 +15,7 @@ class Trino:
     def __init__(self, folder: Path, catalog: Mapping[str, str]) -> None:
         home, port = installed("CALVE_TRINO"), free_port()
         server = home / "opt/trino-server"
-        self._url = f"http://127.0.0.1:{port}"
+        self.url = f"http://127.0.0.1:{port}"
         (folder / "etc/catalog").mkdir(parents=True)
         shutil.copytree(
             server / "plugin/iceberg",
@@ -29,7 +29,7 @@ class Trino:
             "node.internal-address": "127.0.0.1",
             "http-server.http.port": port,
             "http-server.log.enabled": "false",
-            "discovery.uri": self._url,
+            "discovery.uri": self.url,
             "web-ui.enabled": "false",
         }
         jvm = [
@@ -69,7 +69,7 @@ class Trino:
 
     def __call__(self, sql: str, session: str = "") -> list[Row]:
         headers = {"x-trino-user": "test", "x-trino-catalog": "calve", "x-trino-session": session}
-        page, rows = call("POST", f"{self._url}/v1/statement", sql.encode(), headers).json, []
+        page, rows = call("POST", f"{self.url}/v1/statement", sql.encode(), headers).json, []
         while True:
             assert "error" not in page, f"{sql}: {page['error']['message']}"
             rows += [

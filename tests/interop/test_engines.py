@@ -141,6 +141,35 @@ def test_it_reads_what_was_sent(request, lake, engine, table):
         assert found == list(filter(holds, source)), where
 
 
+def test_a_model_runs_on_trino_at_the_snapshots_that_it_records(lake, trino, kafka, tmp_path):
+    sql = """select k.version, count(*) as n, sum(c.amount) as amount, max(c._kafka.timestamp) as latest,
+                    cast(1.5 as decimal(9, 2)) as price, to_utf8('\\x') as bytes, date '2026-01-05' as day,
+                    map(array['a'], array[cast(row(1, null) as row(x int, y varchar))]) as nested
+             from shop.clicks c join shop.keyed as k on k.id = c.id group by 1"""
+    with Calve(tmp_path, kafka) as calve:
+        calve.environment = lake.calve.environment
+        calve.config = {key: lake.calve.config[key] for key in ("warehouse", "storage", "catalog")}
+        calve.config |= {"tables": {}, "listen": "off", "trino": {"url": trino.url}}
+        calve.config["models"] = {"shop.versions": {"engine": "trino", "sql": sql}}
+        assert "in full, as it runs on Trino" in calve.call("check").stdout
+        calve.catch_up()
+        assert trino("select * from shop.versions order by 1") == trino(f"{sql} order by 1")
+        counts = {row["version"]: row["n"] for row in rows_in(lake.catalog, "shop.versions")}
+        assert counts == {1: 40, 2: 50}
+
+        [model, *_] = json.loads(calve.call("lineage", "shop.versions", "--json").stdout)["tables"]
+        asked = " ".join(
+            row["query"] for row in trino("select query from system.runtime.queries where source = 'calve'")
+        )
+        assert len(model["tables"]) == 2
+        assert all(
+            f"{each['name']} FOR VERSION AS OF {each['snapshot']}" in asked for each in model["tables"]
+        )
+
+        calve.config["models"]["shop.versions"]["sql"] = "select no_such from shop.clicks"
+        assert "Column 'no_such' cannot be resolved" in calve.call("check", expect=2).stdout
+
+
 @contextmanager
 def streaming(lake, name):
     done = threading.Event()

@@ -1,0 +1,225 @@
+"""A masked value is in no file of the warehouse and in no log, whatever becomes of its record."""
+
+import hmac
+import json
+
+import fastavro
+import pyarrow.parquet
+import pytest
+
+from harness.kafka import Record
+from harness.serializers import avro_writer, bare_avro, compile_proto, field, protobuf_record, record_of
+
+SECRET = "0123456789abcdef0123"
+PERSONAL = "PERSONAL"  # Every value to be masked has this in it.
+EMAIL = f"{PERSONAL}@example.com"
+
+
+def hashed(text):
+    return hmac.new(SECRET.encode(), text.encode(), "sha256").hexdigest()
+
+
+def contents(path):
+    """With what compression hides."""
+    yield path.read_bytes()
+    if path.suffix == ".parquet":
+        yield repr(pyarrow.parquet.ParquetFile(path).read().to_pylist()).encode()
+    if path.suffix == ".avro":
+        with path.open("rb") as file:
+            yield repr(list(fastavro.reader(file))).encode()
+
+
+def files_with(calve, text):
+    paths = [path for folder in (calve.warehouse, calve.folder / "logs") for path in folder.rglob("*")]
+    return [
+        path for path in paths if path.is_file() and any(text.encode() in each for each in contents(path))
+    ]
+
+
+@pytest.fixture
+def masked(calve):
+    calve.environment["MASK_KEY"] = SECRET
+    calve.config["defaults"] |= {"mask_key": "${MASK_KEY}", "keep_raw": True, "dead_letter_limit": "100%"}
+    yield lambda expect=0: calve.call("run", "--until-caught-up", "--log-level", "debug", expect=expect)
+    assert files_with(calve, PERSONAL) + files_with(calve, SECRET) == []
+
+
+def test_the_search_finds_a_value_that_is_not_masked(calve, topic):
+    calve.define(topic)
+    topic.send([{"text": "x" * 40 + PERSONAL * 50}])
+    calve.catch_up()
+    assert [path.suffix for path in files_with(calve, PERSONAL * 50)] == [".parquet"]
+
+
+def test_json_with_its_key_headers_raw_bytes_and_dead_letters(calve, topic, masked):
+    mask = {"email": "hash", "user.phone": "redact", "cards.number": "drop", "secrets": "drop"}
+    mask |= {"_kafka.key": "hash", "_kafka.headers.ip": "redact"}
+    table = calve.define(topic, mask=mask, expect=[{"column": "id", "max": 5, "on_failure": "dead_letter"}])
+    value = {
+        "id": 0,
+        "email": EMAIL,
+        "user": {"phone": PERSONAL, "age": 3},
+        "secrets": {PERSONAL: [PERSONAL]},
+    }
+    value["cards"] = [{"number": PERSONAL, "kind": "visa"}]
+    topic.send(
+        [
+            Record(value, key=EMAIL.encode(), headers=[("ip", PERSONAL.encode()), ("via", b"web")]),
+            rb'{"id": 1, "E\u006dail": "%s", "user.phone": "PERSONAL"}' % EMAIL.encode(),
+            value | {"id": 6},
+            b'{"email": "PERSONAL", "email": "PERSONAL too"}',
+            b'{"email": "PERSONAL", cut short',
+            json.dumps(json.dumps(value)).encode(),
+            b"\x00\x00\x00\x00\x09PERSONAL",
+        ]
+    )
+    masked()
+
+    first, second = table.rows()
+    assert (first["email"], first["user"], first["cards"]) == (
+        hashed(EMAIL),
+        {"phone": "[redacted]", "age": 3},
+        [{"kind": "visa"}],
+    )
+    assert second["email"] == hashed(EMAIL)
+    assert first["_kafka"]["key"] == hashed(EMAIL).encode()
+    assert [header["value"] for header in first["_kafka"]["headers"][:2]] == [b"[redacted]", b"web"]
+    assert json.loads(first["_raw"])["secrets"] is None
+    letters = table.dead_letters.rows()
+    assert [row["error_code"] for row in letters] == [
+        "expectation_failed",
+        "duplicate_key",
+        *["unmaskable"] * 3,
+    ]
+
+    del calve.config["tables"][table.name]["expect"]
+    assert "3 records still bad, as unmaskable" in calve.call("dlq", "retry", table.name).stdout
+    assert [row["email"] for row in table.rows()] == [hashed(EMAIL)] * 3
+
+
+def test_avro(calve, topic, registry, masked):
+    address = record_of(field("street", "string"), field("floor", "int"), name="Address")
+    schema = record_of(
+        field("email", "string"),
+        field("home", address),
+        field("earlier", {"type": "array", "items": "Address"}),
+        field("notes", {"type": "map", "values": ["null", "string"]}),
+        field("photo", ["null", "bytes"]),
+        field("id", "long"),
+    )
+    mask = {
+        "email": "hash",
+        "home": "drop",
+        "earlier.street": "redact",
+        "notes.doctor": "drop",
+        "photo": "drop",
+    }
+    table = calve.define(topic, mask=mask)
+    place = {"street": PERSONAL, "floor": 4}
+    value = {"email": EMAIL, "home": place, "earlier": [place] * 2, "photo": PERSONAL.encode(), "id": 7}
+    record = avro_writer(registry, topic, schema)(value | {"notes": {"doctor": PERSONAL, "door": "blue"}})
+    topic.send([record, record.value[:-1]])
+    masked()
+    assert table.records() == [
+        {
+            "email": hashed(EMAIL),
+            "home": {"street": "", "floor": 0},
+            "earlier": [{"street": "[redacted]", "floor": 4}] * 2,
+            "notes": {"doctor": None, "door": "blue"},
+            "photo": None,
+            "id": 7,
+        }
+    ]
+    assert [row["error_code"] for row in table.dead_letters.rows()] == ["unmaskable"]
+
+
+def test_a_number_with_a_schema_cannot_be_hashed_and_stops_the_table(calve, topic, registry, masked):
+    table = calve.define(topic, mask={"id": "hash"})
+    topic.send([avro_writer(registry, topic, record_of(field("id", "long")))({"id": 7})])
+    assert "a type other than text" in masked(expect=1).stderr
+    assert table.rows() == []
+
+
+def test_protobuf(calve, topic, registry, masked):
+    person = compile_proto(
+        """syntax = "proto3"; import "google/protobuf/wrappers.proto";
+        message Person {
+          string email = 1; repeated Card cards = 2; map<string, string> notes = 3; repeated int32 pins = 4;
+          google.protobuf.StringValue nick = 5; int64 id = 6;
+          message Card { optional string number = 1; string kind = 2; }
+        }"""
+    )("Person")
+    mask = {"email": "hash", "cards.number": "drop", "notes.doctor": "redact", "pins": "drop", "nick": "hash"}
+    table = calve.define(topic, mask=mask)
+    notes = {"doctor": PERSONAL, "door": "blue"}
+    cards = [{"number": PERSONAL, "kind": "visa"}]
+    message = person(email=EMAIL, cards=cards, notes=notes, pins=[1, 2], nick={"value": PERSONAL}, id=7)
+    topic.send([protobuf_record(registry, topic, message)])
+    masked()
+    assert table.records() == [
+        {
+            "email": hashed(EMAIL),
+            "cards": [{"number": None, "kind": "visa"}],
+            "notes": {"doctor": "[redacted]", "door": "blue"},
+            "pins": [],
+            "nick": hashed(PERSONAL),
+            "id": 7,
+        }
+    ]
+
+
+def test_a_mirror_whose_key_is_hashed_still_finds_its_rows(calve, topic, masked):
+    table = calve.define(topic, mode="debezium", history=True, mask={"email": "hash", "bio": "hash"})
+
+    def change(op, email, bio):
+        row = {"email": email, "bio": bio}
+        event = {"op": op, "before": row if op == "d" else None, "after": None if op == "d" else row}
+        return Record(event, key=json.dumps({"email": email}).encode())
+
+    topic.send([change("c", EMAIL, PERSONAL), change("c", PERSONAL, PERSONAL)])
+    masked()
+    topic.send([change("u", EMAIL, "__debezium_unavailable_value"), change("d", PERSONAL, PERSONAL)])
+    masked()
+    assert table.records() == [{"email": hashed(EMAIL), "bio": hashed(PERSONAL)}]
+    assert calve.table(f"{table.name}_history").count() == 4
+
+    calve.config["tables"][table.name]["mask"]["email"] = "redact"
+    topic.send([change("u", EMAIL, PERSONAL)])
+    assert "its mask must be 'hash'" in masked(expect=1).stderr
+    del calve.config["tables"][table.name]["history"]
+    calve.config["tables"][table.name]["mask"]["email"] = "none"
+    assert "its mask has been added or removed" in masked(expect=1).stderr
+
+
+def test_a_record_that_is_no_change_event_is_withheld(calve, topic, masked):
+    table = calve.define(topic, mode="debezium", key=["id"], mask={"email": "hash"})
+    row = {"id": 1, "email": EMAIL}
+    topic.send([row, row | {"op": "c"}, {"payload": {"op": "c", "after": row}}])
+    masked()
+    assert [row["error_code"] for row in table.dead_letters.rows()] == ["unmaskable"] * 3
+
+
+def test_a_plain_key_deletes_the_row_of_its_hash(calve, topic, registry, masked):
+    table = calve.define(topic, mode="upsert", key=["email"], mask={"email": "hash"})
+    emails = [f"{n}{EMAIL}" for n in range(4)]
+    topic.send({"email": email} for email in emails)
+    in_avro = registry.add(f"{topic.name}-key", {"type": "string"}) + bare_avro("string", emails[2])
+    topic.send(Record(None, key=key) for key in (emails[0].encode(), json.dumps(emails[1]).encode(), in_avro))
+    masked()
+    assert table.records() == [{"email": hashed(emails[3])}]
+
+
+def test_what_a_route_refuses_is_masked_too(calve, topic, masked):
+    route = calve.route(topic, by={"field": "kind"}, mask={"email": "hash"})
+    topic.send([{"kind": "a", "email": EMAIL}, {"email": EMAIL}, b'{"email": PERSONAL}'])
+    masked()
+    assert calve.table("shop.events_a").records() == [{"kind": "a", "email": hashed(EMAIL)}]
+    values = [row["value"] for row in route.dead_letters.rows()]
+    assert values == [json.dumps({"email": hashed(EMAIL)}).encode(), b""]
+
+
+def test_a_misspelt_field_is_pointed_out(calve, topic):
+    calve.define(topic, mask={"emial": "drop"})
+    topic.send([{"email": "a@b"}])
+    assert "mask names 'emial', which no record has had" in calve.call("check", "--sample", 1).stdout
+    assert "mask names 'emial'" in calve.catch_up().stderr
