@@ -103,7 +103,8 @@ def test_drift_counts_inside_lists_and_in_expectations_but_not_in_fields_that_ar
 
 
 def test_absent_fields_are_null_even_where_duckdb_has_other_ideas(calve, topic):
-    sql = "select id, user, shipped - placed > interval 1 hour as is_late from records where columns('^id') >= 0"
+    sql = """select id, user, shipped - placed > interval 1 hour as is_late
+             from records where columns('^id') >= 0"""
     table = calve.define(topic, transform=sql)
     topic.send(numbered(0, 1))
     calve.catch_up()
