@@ -36,6 +36,11 @@ dependencies:
   - openssl=3
   - libutf8proc=2.11
   - zlib=1.3
+  - zstd=1.5
+  - icu=78
+  - libexpat=2
+  - minizip=4
+  - freexl=2.0.0
   - cli11=2.7
   - yaml-cpp=0.8
   - spdlog=1.17

@@ -2,6 +2,7 @@
 function(calve_bench_program name)
   add_executable(bench_${name} EXCLUDE_FROM_ALL ${name}.cc client.cc)
   target_link_libraries(bench_${name} PRIVATE calve_allocator lib::rdkafka calve_base ${ARGN})
+  set_target_properties(bench_${name} PROPERTIES UNITY_BUILD OFF)
   target_precompile_headers(bench_${name} REUSE_FROM precompiled)
 endfunction()
 

@@ -13,10 +13,15 @@ dependencies:
       - grpcio-tools==1.*
       - moto[glue,server]==5.*
       - mypy==2.3.0
+      - openapi-core==0.*
+      - openpyxl==3.1.*
       - pg8000==1.31.*
       - pyarrow==25.0.1
       - pyiceberg[pyiceberg-core,sql-sqlite]==0.12.0
       - pytest==9.1.1
       - pytest-xdist==3.8.0
+      - python-calamine==0.*
       - pyyaml==6.0.3
+      - trino==0.*
       - types-pyyaml==6.0.12.*
+      - xlwt==1.3.*

@@ -5,12 +5,12 @@
 namespace calve::catalog {
 namespace {
 
-constexpr Duration patience = 10s;
+constexpr Duration connection_patience = 10s;
 
 }  // namespace
 
 Result<std::unique_ptr<SqlConnection>> ConnectionPool::take() {
-  if (!free_.try_acquire_for(patience)) {
+  if (!free_.try_acquire_for(connection_patience)) {
     return fail(ErrorKind::unavailable,
                 "every connection to the catalog's database is waiting for an answer");
   }

@@ -13,10 +13,10 @@ namespace calve::catalog {
 namespace {
 
 using iceberg::TypeId;
-using nlohmann::json;
+using GlueJson = nlohmann::json;
 
-constexpr int attempts_max = 5;
-constexpr Duration first_pause = 200ms;
+constexpr int glue_attempts_max = 5;
+constexpr Duration first_glue_pause = 200ms;
 // Athena shows a table's columns as Glue has them. These are Glue's limits.
 constexpr size_t column_name_bytes_max = 255;
 constexpr size_t column_type_bytes_max = 131'072;
@@ -42,16 +42,17 @@ std::string hive_type(const iceberg::Type& type) {
 }
 
 // A column that Glue would refuse is left out, which hides it from no engine's queries.
-json columns_of(const iceberg::Schema& schema, const json& earlier) {
-  std::map<std::string, json> comments;
-  for (const json& column : earlier) comments[column.value("Name", "")] = column.value("Comment", json());
-  json columns = json::array();
+GlueJson columns_of(const iceberg::Schema& schema, const GlueJson& earlier) {
+  std::map<std::string, GlueJson> comments;
+  for (const GlueJson& column : earlier)
+    comments[column.value("Name", "")] = column.value("Comment", GlueJson());
+  GlueJson columns = GlueJson::array();
   for (const iceberg::Field& field : schema.fields) {
     const std::string type = hive_type(field.type);
     if (field.name.empty() || field.name.size() > column_name_bytes_max ||
         type.size() > column_type_bytes_max || !net::is_header_safe(field.name + type))
       continue;
-    json& column = columns.emplace_back(json{{"Name", field.name}, {"Type", type}});
+    GlueJson& column = columns.emplace_back(GlueJson{{"Name", field.name}, {"Type", type}});
     column["Parameters"] = {{"iceberg.field.id", std::to_string(field.id.value)},
                             {"iceberg.field.optional", field.required ? "false" : "true"},
                             {"iceberg.field.current", "true"}};
@@ -61,33 +62,33 @@ json columns_of(const iceberg::Schema& schema, const json& earlier) {
 }
 
 // An update replaces the whole table, so what others have set is sent back.
-json table_input(const TableName& name, const json& stored, const std::string& location,
-                 const iceberg::TableMetadata& metadata) {
-  json input{{"Name", name.name}, {"TableType", "EXTERNAL_TABLE"}};
+GlueJson table_input(const TableName& name, const GlueJson& stored, const std::string& location,
+                     const iceberg::TableMetadata& metadata) {
+  GlueJson input{{"Name", name.name}, {"TableType", "EXTERNAL_TABLE"}};
   for (const char* kept : {"Description", "Owner", "Retention", "Parameters", "StorageDescriptor"}) {
     if (stored.contains(kept)) input[kept] = stored[kept];
   }
-  json& parameters = input["Parameters"];
+  GlueJson& parameters = input["Parameters"];
   if (parameters.contains("metadata_location"))
-    parameters["previous_metadata_location"] = json(parameters["metadata_location"]);
+    parameters["previous_metadata_location"] = GlueJson(parameters["metadata_location"]);
   parameters["metadata_location"] = location;
   parameters["table_type"] = "ICEBERG";
-  json& storage = input["StorageDescriptor"];
+  GlueJson& storage = input["StorageDescriptor"];
   storage["Location"] = metadata.location;
-  storage["Columns"] = columns_of(metadata.schema(), storage.value("Columns", json::array()));
+  storage["Columns"] = columns_of(metadata.schema(), storage.value("Columns", GlueJson::array()));
   return input;
 }
 
 // Empty unless it is an Iceberg table.
-std::string metadata_location_in(const json& stored) {
-  const json parameters = stored.value("Parameters", json::object());
+std::string metadata_location_in(const GlueJson& stored) {
+  const GlueJson parameters = stored.value("Parameters", GlueJson::object());
   return fold_case(parameters.value("table_type", "")) == "iceberg"
              ? parameters.value("metadata_location", "")
              : "";
 }
 
 std::string problem_in(const net::Response& response) {
-  const json answer = json::parse(response.body, nullptr, /*allow_exceptions=*/false);
+  const GlueJson answer = GlueJson::parse(response.body, nullptr, /*allow_exceptions=*/false);
   const auto type = answer.find("__type");
   const std::string name = type != answer.end() && type->is_string() ? type->get<std::string>() : "";
   return name.substr(name.rfind('#') + 1);
@@ -113,17 +114,18 @@ class GluePointers final : public PointerStore {
   Result<> insert(const TableName& name, const Pointer& pointer,
                   const iceberg::TableMetadata& metadata) override {
     return guarded([&] -> Result<> {
-      const json request{{"DatabaseName", name.space},
-                         {"TableInput", table_input(name, json::object(), pointer.location, metadata)}};
-      Result<json> created = call("CreateTable", request, /*is_change=*/true);
+      const GlueJson request{
+          {"DatabaseName", name.space},
+          {"TableInput", table_input(name, GlueJson::object(), pointer.location, metadata)}};
+      Result<GlueJson> created = call("CreateTable", request, /*is_change=*/true);
       if (!created && created.error().kind == ErrorKind::not_found) {
-        const Result<json> database = call("CreateDatabase", {{"DatabaseInput", {{"Name", name.space}}}});
+        const Result<GlueJson> database = call("CreateDatabase", {{"DatabaseInput", {{"Name", name.space}}}});
         if (!database && database.error().kind != ErrorKind::already_exists)
           return std::unexpected(database.error());
         created = call("CreateTable", request, /*is_change=*/true);
       }
       if (!created && created.error().kind == ErrorKind::already_exists) return table_exists(name);
-      return created.transform([](const json&) {});
+      return created.transform([](const GlueJson&) {});
     });
   }
 
@@ -131,22 +133,22 @@ class GluePointers final : public PointerStore {
     CALVE_CHECK(moves.size() == 1);
     const auto& [name, from, to, metadata] = moves[0];
     return guarded([&] -> Result<> {
-      Result<json> stored = recall(name);
+      Result<GlueJson> stored = recall(name);
       if (metadata_location_in(*stored) != from) stored = fetch(name);
       if (!stored && stored.error().kind != ErrorKind::not_found) return std::unexpected(stored.error());
       if (!stored || metadata_location_in(*stored) != from) return table_moved(name);
       // The version id makes it conditional. An archived version for each commit would soon reach Glue's
       // quota.
-      const Result<json> updated = call("UpdateTable",
-                                        {{"DatabaseName", name.space},
-                                         {"TableInput", table_input(name, *stored, to, *metadata)},
-                                         {"VersionId", stored->at("VersionId")},
-                                         {"SkipArchive", true}},
-                                        /*is_change=*/true);
+      const Result<GlueJson> updated = call("UpdateTable",
+                                            {{"DatabaseName", name.space},
+                                             {"TableInput", table_input(name, *stored, to, *metadata)},
+                                             {"VersionId", stored->at("VersionId")},
+                                             {"SkipArchive", true}},
+                                            /*is_change=*/true);
       if (!updated &&
           (updated.error().kind == ErrorKind::not_found || updated.error().kind == ErrorKind::conflict))
         return table_moved(name);
-      return updated.transform([](const json&) {});
+      return updated.transform([](const GlueJson&) {});
     });
   }
 
@@ -159,8 +161,9 @@ class GluePointers final : public PointerStore {
   Result<std::vector<TableName>> list() override {
     return guarded([&] -> Result<std::vector<TableName>> {
       std::vector<TableName> names;
-      for (const json& database : CALVE_TRY(all_pages("GetDatabases", json::object(), "DatabaseList"))) {
-        for (const json& table :
+      for (const GlueJson& database :
+           CALVE_TRY(all_pages("GetDatabases", GlueJson::object(), "DatabaseList"))) {
+        for (const GlueJson& table :
              CALVE_TRY(all_pages("GetTables", {{"DatabaseName", database.at("Name")}}, "TableList"))) {
           if (!metadata_location_in(table).empty()) names.push_back({database.at("Name"), table.at("Name")});
         }
@@ -174,17 +177,17 @@ class GluePointers final : public PointerStore {
   template <typename Work>
   std::invoke_result_t<Work> guarded(const Work& work) const try {
     return work();
-  } catch (const json::exception&) {
+  } catch (const GlueJson::exception&) {
     return fail(ErrorKind::unavailable, "{} does not answer as Glue would; check catalog.endpoint",
                 options_.endpoint);
   }
 
-  Result<json> fetch(const TableName& name) {
+  Result<GlueJson> fetch(const TableName& name) {
     // Glue folds case, so two names would be one table.
     if (name.space.contains('.') || fold_case(format_as(name)) != format_as(name)) {
       return fail(ErrorKind::invalid, "Glue cannot hold {}; use a name in lower case, with one dot", name);
     }
-    Result<json> answer = call("GetTable", {{"DatabaseName", name.space}, {"Name", name.name}});
+    Result<GlueJson> answer = call("GetTable", {{"DatabaseName", name.space}, {"Name", name.name}});
     if (!answer && answer.error().kind != ErrorKind::not_found) return answer;
     if (!answer || metadata_location_in(answer->at("Table")).empty()) return no_such_table(name);
     const std::scoped_lock lock(mutex_);
@@ -193,15 +196,15 @@ class GluePointers final : public PointerStore {
   }
 
   // As last fetched, which saves each commit a request.
-  json recall(const TableName& name) {
+  GlueJson recall(const TableName& name) {
     const std::scoped_lock lock(mutex_);
-    return fetched_.contains(name) ? json::parse(fetched_.at(name)) : json::object();
+    return fetched_.contains(name) ? GlueJson::parse(fetched_.at(name)) : GlueJson::object();
   }
 
-  Result<std::vector<json>> all_pages(const char* operation, json request, const char* list) {
-    std::vector<json> items;
+  Result<std::vector<GlueJson>> all_pages(const char* operation, GlueJson request, const char* list) {
+    std::vector<GlueJson> items;
     do {
-      Result<json> page = call(operation, request);
+      Result<GlueJson> page = call(operation, request);
       if (!page && page.error().kind == ErrorKind::not_found) break;
       if (!page) return std::unexpected(page.error());
       std::ranges::move((*page)[list], std::back_inserter(items));
@@ -210,7 +213,7 @@ class GluePointers final : public PointerStore {
     return items;
   }
 
-  Result<json> call(std::string_view operation, json body, bool is_change = false) {
+  Result<GlueJson> call(std::string_view operation, GlueJson body, bool is_change = false) {
     if (!options_.catalog_id.empty()) body["CatalogId"] = options_.catalog_id;
     const net::Request request{
         .url = options_.endpoint + "/",
@@ -223,15 +226,16 @@ class GluePointers final : public PointerStore {
       limit_->wait_for_turn();
       return http_->send(request);
     };
-    const Result<net::Response> sent = with_back_off(clock_, attempts_max, first_pause, send, is_throttled);
+    const Result<net::Response> sent =
+        with_back_off(clock_, glue_attempts_max, first_glue_pause, send, is_throttled);
     if (is_throttled(sent)) {
       return fail(ErrorKind::unavailable,
                   "Glue is throttling; lower catalog.requests_per_second, or raise 'freshness'");
     }
     const net::Response response = CALVE_TRY(in_context("cannot reach Glue at " + options_.endpoint, sent));
     if (response.status != 200) return std::unexpected(translate(operation, response, is_change));
-    json answer = json::parse(response.body, nullptr, /*allow_exceptions=*/false);
-    return answer.is_object() ? std::move(answer) : json::object();
+    GlueJson answer = GlueJson::parse(response.body, nullptr, /*allow_exceptions=*/false);
+    return answer.is_object() ? std::move(answer) : GlueJson::object();
   }
 
   static Error translate(std::string_view operation, const net::Response& response, bool is_change) {

@@ -16,7 +16,7 @@ namespace {
 using iceberg::MetadataLogEntry;
 using iceberg::TableMetadata;
 
-constexpr int attempts_max = 10;
+constexpr int swaps_max = 10;
 // Clients may ask for any number of tables, and an entry is only a saving.
 constexpr size_t tables_kept_for_others_max = 64;
 
@@ -93,7 +93,7 @@ Result<PointerCatalog::Version> PointerCatalog::current(const TableName& name) {
   if (cached && cached->pointer.location == pointer.location)
     return Version{std::move(pointer), cached->metadata};
 
-  for (int attempt = 0; attempt < attempts_max; ++attempt) {
+  for (int attempt = 0; attempt < swaps_max; ++attempt) {
     auto file = store_->get(pointer.location);
     if (file || file.error().kind != ErrorKind::not_found) {
       const std::string text = CALVE_TRY(in_context(context(name), std::move(file)));
@@ -163,7 +163,7 @@ Result<Table> PointerCatalog::commit(const TableName& name, const iceberg::Table
 }
 
 Result<std::vector<Table>> PointerCatalog::commit_together(const Changes& changes, const Review& review) {
-  for (int attempt = 0; attempt < attempts_max; ++attempt) {
+  for (int attempt = 0; attempt < swaps_max; ++attempt) {
     std::vector<Draft> drafts;
     std::vector<PointerMove> moves;
     const Result<> drafted = [&] -> Result<> {
@@ -191,7 +191,7 @@ Result<std::vector<Table>> PointerCatalog::commit_together(const Changes& change
     if (!drafted || moved.error().kind != ErrorKind::conflict) return std::unexpected(moved.error());
   }
   return fail(ErrorKind::conflict, "{}: other writers committed first {} times running",
-              context(changes.begin()->first), attempts_max);
+              context(changes.begin()->first), swaps_max);
 }
 
 Result<PointerCatalog::Draft> PointerCatalog::draft(const TableName& name, const iceberg::TableChange& change,

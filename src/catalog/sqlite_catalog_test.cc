@@ -20,8 +20,8 @@ using calve::testing::must;
 using storage::testing::FaultyStore;
 using Rows = std::vector<SqlConnection::Row>;
 
-const TableName clicks{"shop", "clicks"};
-const std::vector<iceberg::Field> fields = {iceberg::testing::column("id", iceberg::TypeId::int64)};
+const TableName shop_clicks{"shop", "clicks"};
+const std::vector<iceberg::Field> id_column = {iceberg::testing::column("id", iceberg::TypeId::int64)};
 const iceberg::TableChange change{.updates = {iceberg::SetProperties{{{"a", "1"}}}}};
 
 class Sqlite : public ::testing::Test {
@@ -45,15 +45,15 @@ class Sqlite : public ::testing::Test {
 
 TEST_F(Sqlite, WritesTheStandardLayout) {
   const auto catalog = must(open());
-  const Table first = must(catalog->create(clicks, fields, {}));
-  const Table second = must(catalog->commit(clicks, change));
+  const Table first = must(catalog->create(shop_clicks, id_column, {}));
+  const Table second = must(catalog->commit(shop_clicks, change));
   const auto connection = connect();
   EXPECT_EQ(must(connection->run("SELECT * FROM iceberg_tables")),
             (Rows{{"calve", "shop", "clicks", second.metadata_location, first.metadata_location, "TABLE"}}));
   EXPECT_EQ(must(connection->run("SELECT * FROM iceberg_namespace_properties")),
             (Rows{{"calve", "shop", "exists", "true"}}));
   EXPECT_EQ(must(connection->run("PRAGMA journal_mode")), Rows{{"wal"}});
-  EXPECT_EQ(must(must(open())->load(clicks)).metadata->properties, second.metadata->properties);
+  EXPECT_EQ(must(must(open())->load(shop_clicks)).metadata->properties, second.metadata->properties);
 }
 
 TEST_F(Sqlite, UsesJavasOlderLayoutAndIgnoresViewsAndOtherCatalogs) {
@@ -62,17 +62,17 @@ TEST_F(Sqlite, UsesJavasOlderLayoutAndIgnoresViewsAndOtherCatalogs) {
       "CREATE TABLE iceberg_tables (catalog_name, table_namespace, table_name, metadata_location, "
       "previous_metadata_location, PRIMARY KEY (catalog_name, table_namespace, table_name))"));
   const auto catalog = must(open());
-  must(catalog->create(clicks, fields, {}));
-  must(catalog->commit(clicks, change));
+  must(catalog->create(shop_clicks, id_column, {}));
+  must(catalog->commit(shop_clicks, change));
 
   must(connection->run("ALTER TABLE iceberg_tables ADD COLUMN iceberg_type"));
   must(connection->run(
       "INSERT INTO iceberg_tables VALUES ('calve', 'shop', 'v', 'x', NULL, 'VIEW'), ('other', "
       "'a', 'b', 'x', NULL, NULL)"));
-  EXPECT_THAT(must(catalog->list()), ::testing::ElementsAre(clicks));
+  EXPECT_THAT(must(catalog->list()), ::testing::ElementsAre(shop_clicks));
   EXPECT_THAT(catalog->load({"shop", "v"}), FailsWith(ErrorKind::not_found, "shop.v"));
   EXPECT_THAT(catalog->drop({"shop", "v"}), FailsWith(ErrorKind::not_found, "shop.v"));
-  EXPECT_THAT(catalog->create({"shop", "v"}, fields, {}), FailsWith(ErrorKind::already_exists, "view"));
+  EXPECT_THAT(catalog->create({"shop", "v"}, id_column, {}), FailsWith(ErrorKind::already_exists, "view"));
 }
 
 TEST_F(Sqlite, ManyCanCreateTheDatabaseAndTableAtOnce) {
@@ -87,7 +87,7 @@ TEST_F(Sqlite, ManyCanCreateTheDatabaseAndTableAtOnce) {
     threads.emplace_back([&] {
       start.arrive_and_wait();
       const auto created =
-          open().and_then([](const auto& catalog) { return catalog->create(clicks, fields, {}); });
+          open().and_then([](const auto& catalog) { return catalog->create(shop_clicks, id_column, {}); });
       if (created) return void(++winners);
       EXPECT_THAT(created, FailsWith(ErrorKind::already_exists, "shop.clicks"));
     });
@@ -100,59 +100,59 @@ TEST_F(Sqlite, ManyCanCreateTheDatabaseAndTableAtOnce) {
 TEST_F(Sqlite, ALockedDatabaseIsUnavailableButReadable) {
   options.busy_timeout = 10ms;
   const auto catalog = must(open());
-  must(catalog->create(clicks, fields, {}));
+  must(catalog->create(shop_clicks, id_column, {}));
   const auto holder = connect();
   must(holder->run("BEGIN IMMEDIATE"));
-  EXPECT_THAT(catalog->commit(clicks, change), FailsWith(ErrorKind::unavailable, "locked"));
+  EXPECT_THAT(catalog->commit(shop_clicks, change), FailsWith(ErrorKind::unavailable, "locked"));
   EXPECT_EQ(count_files(), 1);
-  EXPECT_TRUE(must(open())->load(clicks));
+  EXPECT_TRUE(must(open())->load(shop_clicks));
   must(holder->run("ROLLBACK"));
-  EXPECT_TRUE(catalog->commit(clicks, change));
+  EXPECT_TRUE(catalog->commit(shop_clicks, change));
 }
 
 TEST_F(Sqlite, AFailedWriteLeavesTheOutcomeUnknownAndTheFileInPlace) {
   const auto catalog = must(open());
-  must(catalog->create(clicks, fields, {}));
+  must(catalog->create(shop_clicks, id_column, {}));
   rlimit usual{};
   getrlimit(RLIMIT_FSIZE, &usual);
   const rlimit no_room{1, usual.rlim_max};
   const auto usual_handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &no_room);
-  const auto committed = catalog->commit(clicks, change);
+  const auto committed = catalog->commit(shop_clicks, change);
   setrlimit(RLIMIT_FSIZE, &usual);
   std::ignore = std::signal(SIGXFSZ, usual_handler);
 
   EXPECT_THAT(committed, FailsWith(ErrorKind::unknown_outcome, "I/O error"));
   EXPECT_EQ(count_files(), 2);
-  EXPECT_TRUE(catalog->commit(clicks, change));
+  EXPECT_TRUE(catalog->commit(shop_clicks, change));
 }
 
 TEST_F(Sqlite, ABadMetadataFileIsNeverTakenForAMissingTable) {
-  const Table table = must(must(open())->create(clicks, fields, {}));
+  const Table table = must(must(open())->create(shop_clicks, id_column, {}));
   must(store->put(table.metadata_location, "{", storage::Put::replace));
-  EXPECT_THAT(must(open())->load(clicks), FailsWith(ErrorKind::corrupt, table.metadata_location));
+  EXPECT_THAT(must(open())->load(shop_clicks), FailsWith(ErrorKind::corrupt, table.metadata_location));
   must(store->remove(table.metadata_location));
-  EXPECT_THAT(must(open())->load(clicks), FailsWith(ErrorKind::corrupt, "which is missing"));
+  EXPECT_THAT(must(open())->load(shop_clicks), FailsWith(ErrorKind::corrupt, "which is missing"));
 }
 
 TEST_F(Sqlite, ALoadFollowsThePointerPastAPrunedFile) {
   const auto writer = must(open());
-  must(writer->create(clicks, fields,
+  must(writer->create(shop_clicks, id_column,
                       {{"write.metadata.delete-after-commit.enabled", "true"},
                        {"write.metadata.previous-versions-max", "1"}}));
   int commits_left = 2;
   store = std::make_shared<FaultyStore>(store, [&](FaultyStore::Call, const std::string&) -> Result<> {
-    for (; commits_left > 0; --commits_left) must(writer->commit(clicks, change));
+    for (; commits_left > 0; --commits_left) must(writer->commit(shop_clicks, change));
     return {};
   });
-  EXPECT_THAT(must(must(open())->load(clicks)).metadata_location, ::testing::HasSubstr("/00002-"));
+  EXPECT_THAT(must(must(open())->load(shop_clicks)).metadata_location, ::testing::HasSubstr("/00002-"));
 }
 
 TEST_F(Sqlite, NeverCommitsToADeletedDatabase) {
   const auto catalog = must(open());
-  must(catalog->create(clicks, fields, {}));
+  must(catalog->create(shop_clicks, id_column, {}));
   std::filesystem::remove(options.database);
-  EXPECT_THAT(catalog->commit(clicks, change), FailsWith(ErrorKind::unavailable, "catalog.db"));
+  EXPECT_THAT(catalog->commit(shop_clicks, change), FailsWith(ErrorKind::unavailable, "catalog.db"));
 }
 
 TEST_F(Sqlite, SaysWhenThereIsNoCatalog) {

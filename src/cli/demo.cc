@@ -15,7 +15,7 @@
 namespace calve::cli {
 namespace {
 
-constexpr int32_t partitions = 8;
+constexpr int32_t demo_partitions = 8;
 // All of it fits in the mock broker, so a slow machine loses nothing to its retention.
 constexpr int events = 60'000;
 constexpr int events_per_tick = 500;
@@ -44,14 +44,14 @@ Result<> produce(kafka::MockBroker& broker, const std::stop_token& stop) {
     if (index == 7'000) event.resize(event.size() / 2);
     if (index == 21'000) event = R"(["not", "an", "object"])";
     if (index == 42'000) event = "{\"city\":\"K\xF6ln\"}";
-    CALVE_TRY(broker.produce(index % partitions, {}, event));
+    CALVE_TRY(broker.produce(index % demo_partitions, {}, event));
     if (index % events_per_tick == 0) system_clock().sleep(50ms);
   }
   return broker.flush();
 }
 
 Result<> stream(const std::string& warehouse) {
-  const auto broker = CALVE_TRY(kafka::MockBroker::start("clicks", partitions));
+  const auto broker = CALVE_TRY(kafka::MockBroker::start("clicks", demo_partitions));
   const ingest::TableOptions table{.name = {"demo", "clicks"}, .topics = {"clicks"}, .freshness = 1s};
   service::Config config{.warehouse = warehouse,
                          .listen = {.endpoint = std::nullopt},

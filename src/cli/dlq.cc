@@ -32,7 +32,7 @@ std::string time_of(const Letter& letter) {
 
 json bytes_json(std::string_view bytes) { return bytes.data() == nullptr ? json() : json(to_base64(bytes)); }
 
-void print_json(const Letter& letter, bool with_bytes) {
+void print_letter_json(const Letter& letter, bool with_bytes) {
   json entry{{"topic", letter.id.partition.topic},
              {"partition", letter.id.partition.index},
              {"offset", letter.id.offset},
@@ -74,7 +74,7 @@ Result<> list_letters(const service::Overrides& overrides, const LetterArguments
       config, arguments.table, CALVE_TRY(filter_of(arguments)), [&](const Letter& letter) {
         ++counts[printable(letter.code)];
         if (++total > limit && limit > 0) return !arguments.as_json;
-        if (arguments.as_json) return print_json(letter, false), true;
+        if (arguments.as_json) return print_letter_json(letter, false), true;
         rows.push_back({printable(letter.id.partition.topic), std::to_string(letter.id.partition.index),
                         std::to_string(letter.id.offset), time_of(letter), printable(letter.code),
                         printable(excerpt(letter.error, 200))});
@@ -98,7 +98,7 @@ Result<> show_letters(const service::Overrides& overrides, const LetterArguments
                                     if (arguments.as_raw) {
                                       fmt::print("{}", letter.record.value);
                                     } else if (arguments.as_json) {
-                                      print_json(letter, true);
+                                      print_letter_json(letter, true);
                                     } else {
                                       print_whole(letter);
                                     }

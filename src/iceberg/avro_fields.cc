@@ -6,26 +6,26 @@
 
 namespace calve::iceberg {
 
-using avro::Kind;
-
 bool read_flag(avro::Decoder& in, const avro::Type& type) {
-  if (type.kind != Kind::boolean) in.reject("a field that should be a boolean is not");
+  if (type.kind != avro::Kind::boolean) in.reject("a field that should be a boolean is not");
   return in.read_boolean();
 }
 
 int32_t read_int32(avro::Decoder& in, const avro::Type& type) {
-  if (type.kind != Kind::int32 && type.kind != Kind::int64) in.reject("a field that should be an int is not");
+  if (type.kind != avro::Kind::int32 && type.kind != avro::Kind::int64)
+    in.reject("a field that should be an int is not");
   return in.read_int();
 }
 
 int64_t read_int64(avro::Decoder& in, const avro::Type& type) {
-  if (type.kind != Kind::int32 && type.kind != Kind::int64) in.reject("a field that should be a long is not");
+  if (type.kind != avro::Kind::int32 && type.kind != avro::Kind::int64)
+    in.reject("a field that should be a long is not");
   return in.read_long();
 }
 
 std::string_view read_text(avro::Decoder& in, const avro::Type& type) {
-  if (type.kind == Kind::fixed) return in.read_fixed(type.size);
-  if (type.kind != Kind::string && type.kind != Kind::bytes) {
+  if (type.kind == avro::Kind::fixed) return in.read_fixed(type.size);
+  if (type.kind != avro::Kind::string && type.kind != avro::Kind::bytes) {
     in.reject("a field that should hold bytes does not");
   }
   return in.read_bytes();
@@ -35,7 +35,7 @@ const avro::Type* find_field(const avro::Type& record, int32_t id) {
   const auto field = std::ranges::find(record.fields, std::optional(id), &avro::Field::id);
   if (field == record.fields.end()) return nullptr;
   for (const avro::Type* branch : field->type->branches) {
-    if (branch->kind != Kind::null) return branch;
+    if (branch->kind != avro::Kind::null) return branch;
   }
   return field->type;
 }

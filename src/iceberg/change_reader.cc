@@ -12,7 +12,7 @@ using json::Elements;
 using json::Json;
 
 // The members of one requirement or update. Each reader gives `Made{value}`.
-struct Members {
+struct ChangeMembers {
   template <typename Made, typename Value, typename Read = Value>
   [[nodiscard]] Result<Made> one(std::string_view key) const {
     return Made{Value(CALVE_TRY(json::get<Read>(object, key)))};
@@ -32,7 +32,7 @@ struct Members {
 };
 
 Result<Requirement> parse_requirement(const Json& object) {
-  const Members in{object};
+  const ChangeMembers in{object};
   const std::string type = CALVE_TRY(json::get<std::string>(object, "type"));
   if (type == "assert-create") return AssertCreate{};
   if (type == "assert-table-uuid") return in.one<AssertTableUuid, std::string>("uuid");
@@ -53,7 +53,7 @@ Result<Requirement> parse_requirement(const Json& object) {
   return fail(ErrorKind::corrupt, "'{}' is no requirement of a table", printable(excerpt(type)));
 }
 
-Result<AddSchema> parse_add_schema(const Members& in) {
+Result<AddSchema> parse_add_schema(const ChangeMembers& in) {
   AddSchema update{CALVE_TRY(in.text_of("schema").and_then(parse_schema))};
   if (const auto last = CALVE_TRY(json::get_optional<int32_t>(in.object, "last-column-id")))
     update.last_column_id = FieldId{*last};
@@ -61,7 +61,7 @@ Result<AddSchema> parse_add_schema(const Members& in) {
 }
 
 // Nothing if the action is of another kind.
-std::optional<Result<Update>> parse_layout_update(const std::string& action, const Members& in) {
+std::optional<Result<Update>> parse_layout_update(const std::string& action, const ChangeMembers& in) {
   if (action == "add-schema") return parse_add_schema(in);
   if (action == "set-current-schema") return in.one<SetCurrentSchema, int32_t>("schema-id");
   if (action == "remove-schemas") return in.list<RemoveSchemas, int32_t>("schema-ids");
@@ -82,7 +82,7 @@ std::optional<Result<Update>> parse_layout_update(const std::string& action, con
 }
 
 Result<Update> parse_update(const Json& object) {
-  const Members in{object};
+  const ChangeMembers in{object};
   const std::string action = CALVE_TRY(json::get<std::string>(object, "action"));
   if (auto update = parse_layout_update(action, in)) return *std::move(update);
   if (action == "assign-uuid") return in.one<AssignUuid, std::string>("uuid");

@@ -7,8 +7,6 @@
 namespace calve::iceberg {
 namespace {
 
-constexpr int32_t first_partition_field_id = 1000;
-
 void clear_ids(std::vector<Field>& fields) {
   for (Field& field : fields) {
     field.id = {};

@@ -9,6 +9,8 @@
 
 namespace calve::iceberg {
 
+constexpr int32_t first_partition_field_id = 1000;
+
 struct Transform {
   enum class Kind { identity, bucket, truncate, year, month, day, hour, always_null, unknown };
 

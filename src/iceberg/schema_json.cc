@@ -10,8 +10,6 @@ namespace {
 using json::Elements;
 using json::Json;
 
-constexpr int32_t first_partition_field_id = 1000;
-
 void append_type(std::string& out, const Type& type);
 
 void append_fields(std::string& out, const std::vector<Field>& fields) {

@@ -12,7 +12,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr size_t uuid_bytes = 16;
+constexpr size_t uuid_size = 16;
 
 template <typename Number>
 std::string to_little_endian(Number number) {
@@ -92,7 +92,7 @@ bool fits(const Value& value, const Type& type) {
     case TypeId::decimal: return unscaled != nullptr && width_of(*unscaled) <= decimal_width(type.precision);
     case TypeId::string:
     case TypeId::binary: return bytes != nullptr;
-    case TypeId::uuid: return bytes != nullptr && bytes->size() == uuid_bytes;
+    case TypeId::uuid: return bytes != nullptr && bytes->size() == uuid_size;
     case TypeId::fixed: return bytes != nullptr && std::cmp_equal(bytes->size(), type.length);
     default: return false;
   }
@@ -155,7 +155,7 @@ Result<Value> from_bound(std::string_view bytes, const Type& type) {
       if (!bytes.empty() && bytes.size() <= sizeof(Int128)) return Value(from_big_endian(bytes));
       break;
     case TypeId::uuid:
-      if (bytes.size() == uuid_bytes) return Value(std::string(bytes));
+      if (bytes.size() == uuid_size) return Value(std::string(bytes));
       break;
     // Some writers shorten the bounds of a fixed as they do a binary's.
     case TypeId::string:

@@ -14,7 +14,7 @@ namespace {
 
 using Kind = OffsetTarget::Kind;
 
-constexpr int attempts_max = 20;
+constexpr int restarts_max = 20;
 
 // What a choice of offsets may draw on.
 struct Basis {
@@ -159,7 +159,7 @@ Result<table::Sources> starting_sources(kafka::Cluster& cluster, const TopicMap&
 Result<std::vector<OffsetMove>> set_offsets(Environment environment, const TableOptions& options,
                                             const OffsetTarget& target, bool dry_run) {
   // Workers that are still committing make this lose races, and each time it looks again.
-  for (int attempts = 0; attempts < attempts_max; ++attempts) {
+  for (int attempts = 0; attempts < restarts_max; ++attempts) {
     Result<catalog::Table> table = environment.catalog.load(options.name);
     if (!table && table.error().kind != ErrorKind::not_found) return std::unexpected(table.error());
     Basis basis;

@@ -4,7 +4,7 @@ namespace calve::ingest {
 namespace {
 
 // Opening or a slow commit is waited out, as that is cheaper than reading the topic again.
-constexpr Duration patience = 10s;
+constexpr Duration table_patience = 10s;
 
 }  // namespace
 
@@ -21,7 +21,7 @@ void Outlet::step() {
 
 bool Outlet::is_worth_waiting_for() const {
   return (table_.intake() == nullptr || table_.intake()->is_congested()) && is_well() &&
-         clock_.uptime() - ready_at_ < patience;
+         clock_.uptime() - ready_at_ < table_patience;
 }
 
 bool Outlet::has_all_offered(const kafka::Partition& partition, const Debt& debt) const {

@@ -17,7 +17,7 @@ using testing::Simulation;
 using Process = Simulation::Process;
 using Offsets = std::map<std::string, std::vector<int64_t>>;
 
-const kafka::Partition partition{"events", 0};
+const kafka::Partition events_0{"events", 0};
 const catalog::TableName route{"lake", "events"};
 
 class RouterTest : public ::testing::Test {
@@ -28,8 +28,7 @@ class RouterTest : public ::testing::Test {
   }
 
   void produce(const std::vector<json>& kinds) {
-    for (const json& kind : kinds)
-      world.kafka.produce(partition, json{{"kind", kind}, {"other", "x"}}.dump());
+    for (const json& kind : kinds) world.kafka.produce(events_0, json{{"kind", kind}, {"other", "x"}}.dump());
   }
   void catch_up() {
     ASSERT_TRUE(world.run_until([&] { return world.is_caught_up(); }))
@@ -48,7 +47,7 @@ class RouterTest : public ::testing::Test {
 
 TEST_F(RouterTest, ReadsTheTopicOnceAndLeavesQuietTablesAlone) {
   produce({"a", "B", 7, "a", nullptr});
-  world.kafka.produce(partition, std::nullopt);
+  world.kafka.produce(events_0, std::nullopt);
   world.start_alone();
   catch_up();
   const std::string quiet = world.load({"lake", "events_b"}).metadata_location;
@@ -107,7 +106,7 @@ TEST_F(RouterTest, OneTablesStopHoldsTheFloorButNoOtherTable) {
     (options.overrides[strict] = options.usual).on_error = OnError::stop;
   })};
   produce({"a", "b"});
-  world.kafka.produce(partition, R"({"kind":"b","n":1,"n":2})");
+  world.kafka.produce(events_0, R"({"kind":"b","n":1,"n":2})");
   produce({"b", "a"});
   const Process& worker = world.start_alone();
   ASSERT_TRUE(
@@ -128,14 +127,14 @@ TEST_F(RouterTest, LossToRetentionIsJudgedByTheFloor) {
   Process& first = world.start_alone();
   catch_up();
   world.kill(first);
-  world.kafka.log(partition).start = 3;
+  world.kafka.log(events_0).start = 3;
   produce({"a", "a", "a"});
   Process& second = world.start_alone();
   catch_up();
   world.kill(second);
 
   produce({"a", "b"});
-  world.kafka.log(partition).start = 7;
+  world.kafka.log(events_0).start = 7;
   const Process& third = world.start_alone();
   ASSERT_TRUE(world.run_until([&] { return third.report().state == TableState::stopped; }));
   EXPECT_THAT(third.report().message, HasSubstr("offsets 6 to 6"));

@@ -14,7 +14,7 @@ namespace {
 
 using Batch = std::shared_ptr<arrow::RecordBatch>;
 
-constexpr size_t fan_in_max = 64;
+constexpr size_t merged_runs_max = 64;
 // Well below the 2 GiB that one array of strings can hold.
 constexpr size_t run_bytes_max = size_t{1} << 30;
 
@@ -119,7 +119,7 @@ class Window {
 int64_t Sorter::chunk_rows() const {
   constexpr size_t rows_min = 16;
   return static_cast<int64_t>(
-      std::max(memory_bytes_ / (6 * fan_in_max) * total_rows_ / total_bytes_, rows_min));
+      std::max(memory_bytes_ / (6 * merged_runs_max) * total_rows_ / total_bytes_, rows_min));
 }
 
 Result<> Sorter::add(const Batch& batch) {
@@ -173,14 +173,15 @@ Result<> Sorter::finish(const Sink& sink) {
   };
   if (runs_.empty()) return sort_in_memory(std::exchange(held_, {}), chunk_rows() * 8, without_key);
   CALVE_TRY(spill());
-  while (runs_.size() > fan_in_max) {
+  while (runs_.size() > merged_runs_max) {
     SpillFile longer = CALVE_TRY(SpillFile::create(schema_));
-    CALVE_TRY(merge(std::min(fan_in_max, runs_.size() - fan_in_max + 1), [&](const Batch& rows) -> Result<> {
-      for (int64_t first = 0; first < rows->num_rows(); first += chunk_rows()) {
-        CALVE_TRY(longer.write(*rows->Slice(first, chunk_rows())));
-      }
-      return {};
-    }));
+    CALVE_TRY(merge(std::min(merged_runs_max, runs_.size() - merged_runs_max + 1),
+                    [&](const Batch& rows) -> Result<> {
+                      for (int64_t first = 0; first < rows->num_rows(); first += chunk_rows()) {
+                        CALVE_TRY(longer.write(*rows->Slice(first, chunk_rows())));
+                      }
+                      return {};
+                    }));
     runs_.push_back(std::move(longer));
   }
   return merge(runs_.size(), without_key);

@@ -15,7 +15,7 @@ struct BuiltIn {
 constexpr std::string_view confluent_decimal =
     "message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }";
 
-constexpr auto files = std::to_array<BuiltIn>({
+constexpr auto built_ins = std::to_array<BuiltIn>({
     {"confluent/meta.proto", "confluent", R"(
       import "google/protobuf/descriptor.proto";
       message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
@@ -80,8 +80,8 @@ constexpr auto files = std::to_array<BuiltIn>({
 }  // namespace
 
 std::string built_in_file(std::string_view name) {
-  const auto* found = std::ranges::find(files, name, &BuiltIn::name);
-  return found == files.end()
+  const auto* found = std::ranges::find(built_ins, name, &BuiltIn::name);
+  return found == built_ins.end()
              ? ""
              : fmt::format("syntax = \"proto3\"; package {}; {}", found->package, found->body);
 }

@@ -45,8 +45,8 @@ Reply namespace_exists(const Call& call) {
   return call.require_namespace(call.name.space).transform([](const auto&) { return no_content(); });
 }
 
-constexpr auto table = EntryKind::table;
-constexpr auto view = EntryKind::view;
+constexpr auto a_table = EntryKind::table;
+constexpr auto a_view = EntryKind::view;
 
 // clang-format off
 constexpr auto routes = std::to_array<Route>({
@@ -56,25 +56,25 @@ constexpr auto routes = std::to_array<Route>({
   {"HEAD",   "namespaces/{namespace}",                           Level::read,  Scope::something_in_namespace, namespace_exists},
   {"DELETE", "namespaces/{namespace}",                           Level::admin, Scope::whole_namespace,        drop_namespace},
   {"POST",   "namespaces/{namespace}/properties",                Level::admin, Scope::whole_namespace,        change_namespace},
-  {"GET",    "namespaces/{namespace}/tables",                    Level::read,  Scope::something_in_namespace, of<list_entries, table>},
+  {"GET",    "namespaces/{namespace}/tables",                    Level::read,  Scope::something_in_namespace, of<list_entries, a_table>},
   {"POST",   "namespaces/{namespace}/tables",                    Level::write, Scope::somewhere,              create_table},
   {"POST",   "namespaces/{namespace}/register",                  Level::admin, Scope::somewhere,              register_table},
   {"GET",    "namespaces/{namespace}/tables/{table}",            Level::read,  Scope::name,                   load_table},
-  {"HEAD",   "namespaces/{namespace}/tables/{table}",            Level::read,  Scope::name,                   of<exists, table>},
+  {"HEAD",   "namespaces/{namespace}/tables/{table}",            Level::read,  Scope::name,                   of<exists, a_table>},
   {"POST",   "namespaces/{namespace}/tables/{table}",            Level::write, Scope::name,                   commit_table},
   {"DELETE", "namespaces/{namespace}/tables/{table}",            Level::admin, Scope::name,                   drop_table},
   {"POST",   "namespaces/{namespace}/tables/{table}/unregister", Level::admin, Scope::name,                   unregister_table},
-  {"POST",   "namespaces/{namespace}/tables/{table}/metrics",    Level::read,  Scope::name,                   of<exists, table>},
-  {"POST",   "tables/rename",                                    Level::admin, Scope::somewhere,              of<rename_entry, table>},
+  {"POST",   "namespaces/{namespace}/tables/{table}/metrics",    Level::read,  Scope::name,                   of<exists, a_table>},
+  {"POST",   "tables/rename",                                    Level::admin, Scope::somewhere,              of<rename_entry, a_table>},
   {"POST",   "transactions/commit",                              Level::write, Scope::somewhere,              commit_transaction},
-  {"GET",    "namespaces/{namespace}/views",                     Level::read,  Scope::something_in_namespace, of<list_entries, view>},
+  {"GET",    "namespaces/{namespace}/views",                     Level::read,  Scope::something_in_namespace, of<list_entries, a_view>},
   {"POST",   "namespaces/{namespace}/views",                     Level::write, Scope::somewhere,              create_view},
   {"POST",   "namespaces/{namespace}/register-view",             Level::admin, Scope::somewhere,              register_view},
   {"GET",    "namespaces/{namespace}/views/{view}",              Level::read,  Scope::name,                   load_view},
-  {"HEAD",   "namespaces/{namespace}/views/{view}",              Level::read,  Scope::name,                   of<exists, view>},
+  {"HEAD",   "namespaces/{namespace}/views/{view}",              Level::read,  Scope::name,                   of<exists, a_view>},
   {"POST",   "namespaces/{namespace}/views/{view}",              Level::write, Scope::name,                   commit_view},
   {"DELETE", "namespaces/{namespace}/views/{view}",              Level::admin, Scope::name,                   drop_view},
-  {"POST",   "views/rename",                                     Level::admin, Scope::somewhere,              of<rename_entry, view>},
+  {"POST",   "views/rename",                                     Level::admin, Scope::somewhere,              of<rename_entry, a_view>},
 });
 // clang-format on
 
@@ -115,7 +115,7 @@ Outcome<> authorize(const Route& route, const catalog::TableName& name, const ac
   if (const auto outer = catalog::TableName::parse(name.space); !allowed && route.level == Level::read &&
                                                                 outer && name.space.contains('.') &&
                                                                 client.may(Level::read, *outer)) {
-    return missing(name, route.path.ends_with("{view}") ? view : table);
+    return missing(name, route.path.ends_with("{view}") ? a_view : a_table);
   }
   return allowed;
 }

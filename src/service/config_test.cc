@@ -8,13 +8,14 @@ namespace {
 using calve::testing::FailsWith;
 using calve::testing::must;
 
-constexpr const char* cluster = "kafka:\n  main:\n    brokers: localhost:9092\n";
+constexpr const char* one_cluster = "kafka:\n  main:\n    brokers: localhost:9092\n";
 
 Result<Config> parse(const std::string& text) { return parse_config(text, "/etc/calve/calve.yaml"); }
 
 TEST(Config, GlueTablesAreFreshToAMinuteUnlessItSays) {
   const auto freshness = [](const std::string& more) {
-    return must(parse(cluster + more + "tables: {a: {topic: a}}\ncatalog: {type: glue, region: eu-west-1}\n"))
+    return must(parse(one_cluster + more +
+                      "tables: {a: {topic: a}}\ncatalog: {type: glue, region: eu-west-1}\n"))
         .clusters.at("main")
         .tables[0]
         .freshness;
@@ -36,7 +37,7 @@ TEST(Config, TakesAddressesAsOtherToolsWriteThem) {
 }
 
 TEST(Config, TablesInheritDefaultsAndMerges) {
-  const Config config = must(parse(std::string(cluster) + R"(
+  const Config config = must(parse(std::string(one_cluster) + R"(
 warehouse: ./lake
 memory_limit: 1 GiB
 defaults: {freshness: 30s, dead_letter_limit: 10%}
@@ -67,7 +68,7 @@ tables:
 }
 
 TEST(Config, MaintenanceCoversDeadLettersArchivesAndOthersTables) {
-  const Config config = must(parse(std::string(cluster) + R"(
+  const Config config = must(parse(std::string(one_cluster) + R"(
 defaults: {retention: 1000d, maintenance: {history: 2d}}
 tables:
   shop.a:
@@ -94,7 +95,7 @@ tables:
 }
 
 TEST(Config, OverridesChangeOneTableOfARoute) {
-  const Config config = must(parse(std::string(cluster) + R"(
+  const Config config = must(parse(std::string(one_cluster) + R"(
 routes:
   shop.events:
     topic: events
@@ -118,7 +119,7 @@ TEST(Config, RefusesTextOnWhichTheYamlParserStalls) {
 }
 
 TEST(Config, ReadsFilesAsEditorsSaveThem) {
-  const std::string plain = std::string(cluster) + "tables:\n  t:\n    topic: clicks\n";
+  const std::string plain = std::string(one_cluster) + "tables:\n  t:\n    topic: clicks\n";
   std::string windows = "\xEF\xBB\xBF";
   std::string utf16 = "\xFF\xFE";
   std::string old_mac;
@@ -205,7 +206,7 @@ TEST(Config, NamesTheLineAndTheRemedy) {
       {"access: {oidc: {issuer: 'https://i', audience: a, grants: {me: shop}}}\n", "not a grant"},
   };
   for (const auto& [text, message] : cases) {
-    EXPECT_THAT(parse(cluster + text), FailsWith(ErrorKind::invalid, message));
+    EXPECT_THAT(parse(one_cluster + text), FailsWith(ErrorKind::invalid, message));
   }
 }
 

@@ -8,23 +8,24 @@
 namespace calve::service {
 namespace {
 
-constexpr auto invalid = ErrorKind::invalid;
 constexpr std::chrono::days span_max(36'500);
 
 // Taking months for minutes would delete what was meant to be kept.
 Result<> check_is_not_months(const std::string& text, char doubtful_unit) {
   if (!text.ends_with(doubtful_unit) || !parse_number<double>(trim(text.substr(0, text.size() - 1))))
     return {};
-  return fail(invalid, "'{}' could mean minutes or months; write it like 30min or 180d", excerpt(text));
+  return fail(ErrorKind::invalid, "'{}' could mean minutes or months; write it like 30min or 180d",
+              excerpt(text));
 }
 
 Result<Duration> parse_span(const std::string& text) {
   CALVE_TRY(check_is_not_months(text, 'M'));
   const Result<Duration> parsed = parse_duration(text);
   if (!parsed)
-    return fail(invalid, "'{}' is not a span of time; write it like 30min, 12h, 90d or 52w", excerpt(text));
+    return fail(ErrorKind::invalid, "'{}' is not a span of time; write it like 30min, 12h, 90d or 52w",
+                excerpt(text));
   const Duration span = *parsed;
-  if (span > span_max) return fail(invalid, "it must be at most {}", format_duration(span_max));
+  if (span > span_max) return fail(ErrorKind::invalid, "it must be at most {}", format_duration(span_max));
   return std::chrono::floor<std::chrono::milliseconds>(span);
 }
 
@@ -41,7 +42,7 @@ Result<Duration> parse_age(const std::string& text) {
 Result<int64_t> parse_snapshot_count(const std::string& text) {
   const auto count = parse_number<int64_t>(text);
   if (count >= 1) return *count;
-  return fail(invalid, "'{}' is not a whole number of at least 1", excerpt(text));
+  return fail(ErrorKind::invalid, "'{}' is not a whole number of at least 1", excerpt(text));
 }
 
 Result<std::string> as_it_is(const std::string& text) { return text; }
@@ -106,7 +107,7 @@ Result<std::optional<maintain::Archive>> read_archive(const YamlNode& node,
 
 Result<Duration> parse_interval(const std::string& text) {
   const Duration interval = CALVE_TRY(parse_span(text));
-  if (interval < 1s) return fail(invalid, "it must be at least 1s");
+  if (interval < 1s) return fail(ErrorKind::invalid, "it must be at least 1s");
   return interval;
 }
 

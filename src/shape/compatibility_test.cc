@@ -20,11 +20,11 @@ struct Step {
   Language language = Language::avro;
 };
 
-std::string record_of(const std::string& field) {
+std::string record_with(const std::string& field) {
   return R"({"type":"record","name":"R","fields":[)" + field + "]}";
 }
 std::string with_type(const std::string& type, const std::string& more = "") {
-  return record_of(R"({"name":"v","type":)" + type + more + "}");
+  return record_with(R"({"name":"v","type":)" + type + more + "}");
 }
 std::string with_symbols(const std::string& symbols) {
   return with_type(R"({"type":"enum","name":"E","symbols":)" + symbols + "}");
@@ -36,9 +36,9 @@ std::string with_proto(const std::string& field) {
 TEST(Compatibility, FollowsEachLanguagesRulesInWhicheverOrderTheVersionsCome) {
   const std::string zero = in_avro({0});
   const std::vector<Step> steps{
-      {record_of(""), "", with_type(R"("long")", R"(,"default":1)"), zero, "backward forward"},
-      {record_of(""), "", with_type(R"("long")"), zero, "forward"},
-      {with_type(R"("long")"), zero, record_of(""), "", "backward"},
+      {record_with(""), "", with_type(R"("long")", R"(,"default":1)"), zero, "backward forward"},
+      {record_with(""), "", with_type(R"("long")"), zero, "forward"},
+      {with_type(R"("long")"), zero, record_with(""), "", "backward"},
       {with_type(R"("int")"), zero, with_type(R"("long")"), zero, "backward"},
       {with_type(R"("long")"), zero, with_type(R"("string")"), zero, ""},
       {with_type(R"("string")"), zero, with_type(R"("bytes")"), zero, "backward forward"},

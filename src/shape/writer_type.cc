@@ -7,7 +7,7 @@
 namespace calve::shape {
 namespace {
 
-constexpr size_t name_bytes_max = 300;
+constexpr size_t type_name_bytes_max = 300;
 
 // Nothing if the type is no envelope.
 std::optional<decode::SourceField> describe_row(const decode::WriterSchema& schema, size_t type,
@@ -26,8 +26,8 @@ std::optional<decode::SourceField> describe_row(const decode::WriterSchema& sche
 WriterType::WriterType(Provenance from, size_t type_index, const decode::Options& options)
     : provenance(std::move(from)),
       index(type_index),
-      name(printable(excerpt(provenance.schema->type_name(index), name_bytes_max))),
-      lineage(printable(excerpt(provenance.subject, name_bytes_max))) {
+      name(printable(excerpt(provenance.schema->type_name(index), type_name_bytes_max))),
+      lineage(printable(excerpt(provenance.subject, type_name_bytes_max))) {
   auto row = options.has_change_events ? describe_row(*provenance.schema, index, options) : std::nullopt;
   is_of_events = row.has_value();
   source = row ? *std::move(row) : provenance.schema->describe(index, options);

@@ -19,7 +19,7 @@ namespace {
 
 using Batch = std::shared_ptr<arrow::RecordBatch>;
 
-constexpr Duration time_limit = 30s;
+constexpr Duration row_time_limit = 30s;
 constexpr size_t output_bytes_max = 32_MiB;
 
 std::vector<int64_t> numbers_below(int64_t count) {
@@ -180,7 +180,7 @@ Result<RowQuery::Output> RowQuery::run(const arrow::RecordBatch& records) const 
   // After a failure it tries half as many records, until the one that fails is alone.
   int64_t stride = records.num_rows();
   for (size_t bytes = 0; output.consumed < records.num_rows() && bytes < output_bytes_max;) {
-    const TimeLimit limit(session->connection, time_limit);
+    const TimeLimit limit(session->connection, row_time_limit);
     const int64_t count = std::min(stride, records.num_rows() - output.consumed);
     Result<Batch> rows =
         session->run(count == records.num_rows() ? numbered : numbered->Slice(output.consumed, count));

@@ -11,7 +11,7 @@ namespace calve::sql {
 namespace {
 
 using iceberg::Int128;
-using Kind = Cell::Kind;
+using CellKind = Cell::Kind;
 
 // The years 1 to 9999. RFC 3339 has no others, so those are left to DuckDB, as are the infinities.
 constexpr int64_t first_second = -62'135'596'800;
@@ -30,21 +30,21 @@ std::string_view bytes_in(void* data, idx_t row) {
 }
 
 Cell as_duckdb_writes(duckdb_value value) {
-  return {Kind::text, take_string(duckdb_get_varchar(DuckValue(value).get()))};
+  return {CellKind::text, take_string(duckdb_get_varchar(DuckValue(value).get()))};
 }
 
 template <typename Integer>
 Cell integer(const void* data, idx_t row) {
-  return {Kind::number, fmt::format("{}", load<Integer>(data, row))};
+  return {CellKind::number, fmt::format("{}", load<Integer>(data, row))};
 }
 
 template <typename Number>
 Cell floating(Number number) {
-  if (std::isnan(number)) return {Kind::not_finite, "NaN"};
-  if (std::isinf(number)) return {Kind::not_finite, number > 0 ? "Infinity" : "-Infinity"};
+  if (std::isnan(number)) return {CellKind::not_finite, "NaN"};
+  if (std::isinf(number)) return {CellKind::not_finite, number > 0 ? "Infinity" : "-Infinity"};
   std::string text = fmt::format("{}", number);
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
-  return {Kind::number, std::move(text)};
+  return {CellKind::number, std::move(text)};
 }
 
 // After a three-byte header, the magnitude in big-endian order. All is inverted if it is negative.
@@ -62,11 +62,11 @@ Cell big_number(std::string_view bytes) {
   for (char& digit : digits) digit += '0';
   if (is_negative) digits += '-';
   std::ranges::reverse(digits);
-  return {Kind::number, std::move(digits)};
+  return {CellKind::number, std::move(digits)};
 }
 
 Cell blob(std::string_view bytes) {
-  Cell cell{.kind = Kind::text};
+  Cell cell{.kind = CellKind::text};
   for (const char byte : bytes) {
     if (byte >= ' ' && byte <= '~' && byte != '\\') {
       cell.text += byte;
@@ -79,14 +79,15 @@ Cell blob(std::string_view bytes) {
 
 Cell uuid(duckdb_hugeint stored) {
   const uint64_t upper = static_cast<uint64_t>(stored.upper) ^ (uint64_t{1} << 63);
-  return {Kind::text, fmt::format("{:08x}-{:04x}-{:04x}-{:04x}-{:012x}", upper >> 32, (upper >> 16) & 0xFFFF,
-                                  upper & 0xFFFF, stored.lower >> 48, stored.lower & 0xFFFF'FFFF'FFFF)};
+  return {CellKind::text,
+          fmt::format("{:08x}-{:04x}-{:04x}-{:04x}-{:012x}", upper >> 32, (upper >> 16) & 0xFFFF,
+                      upper & 0xFFFF, stored.lower >> 48, stored.lower & 0xFFFF'FFFF'FFFF)};
 }
 
 Cell date(int32_t days) {
   const int64_t seconds = int64_t{days} * 86'400;
   if (seconds < first_second || seconds > last_second) return as_duckdb_writes(duckdb_create_date({days}));
-  return {Kind::text, format_date(days)};
+  return {CellKind::text, format_date(days)};
 }
 
 // Nothing if it lies outside the years that RFC 3339 has.
@@ -102,7 +103,7 @@ std::optional<Cell> timestamp(int64_t ticks, int64_t ticks_per_second, bool has_
     text += fmt::format(".{:09}", fraction * (1'000'000'000 / ticks_per_second));
     while (text.ends_with("000")) text.resize(text.size() - 3);
   }
-  return Cell{Kind::text, has_zone ? text + 'Z' : text};
+  return Cell{CellKind::text, has_zone ? text + 'Z' : text};
 }
 
 }  // namespace
@@ -125,7 +126,7 @@ Cell scalar_cell(duckdb_type type, void* data, idx_t row) {
     return cell ? *std::move(cell) : as_duckdb_writes(create({ticks}));
   };
   switch (type) {
-    case DUCKDB_TYPE_BOOLEAN: return {Kind::json, load<uint8_t>(data, row) != 0 ? "true" : "false"};
+    case DUCKDB_TYPE_BOOLEAN: return {CellKind::json, load<uint8_t>(data, row) != 0 ? "true" : "false"};
     case DUCKDB_TYPE_TINYINT: return integer<int8_t>(data, row);
     case DUCKDB_TYPE_SMALLINT: return integer<int16_t>(data, row);
     case DUCKDB_TYPE_INTEGER: return integer<int32_t>(data, row);
@@ -139,7 +140,7 @@ Cell scalar_cell(duckdb_type type, void* data, idx_t row) {
     case DUCKDB_TYPE_BIGNUM: return big_number(bytes_in(data, row));
     case DUCKDB_TYPE_FLOAT: return floating(load<float>(data, row));
     case DUCKDB_TYPE_DOUBLE: return floating(load<double>(data, row));
-    case DUCKDB_TYPE_VARCHAR: return {Kind::text, std::string(bytes_in(data, row))};
+    case DUCKDB_TYPE_VARCHAR: return {CellKind::text, std::string(bytes_in(data, row))};
     case DUCKDB_TYPE_BLOB: return blob(bytes_in(data, row));
     case DUCKDB_TYPE_UUID: return uuid(load<duckdb_hugeint>(data, row));
     case DUCKDB_TYPE_DATE: return date(load<int32_t>(data, row));

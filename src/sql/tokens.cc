@@ -49,20 +49,20 @@ size_t blank_length(std::string_view text) {
 }
 
 Token first_token(std::string_view text) {
-  using Kind = Token::Kind;
-  const auto token = [&](Kind kind, size_t length) { return Token{kind, text.substr(0, length)}; };
-  if (text[0] == '"') return token(Kind::quoted_name, quoted_length(text, false));
-  if (text[0] == '\'') return token(Kind::literal, quoted_length(text, false));
+  using enum Token::Kind;
+  const auto token = [&](Token::Kind kind, size_t length) { return Token{kind, text.substr(0, length)}; };
+  if (text[0] == '"') return token(quoted_name, quoted_length(text, false));
+  if (text[0] == '\'') return token(literal, quoted_length(text, false));
   if (text.starts_with("e'") || text.starts_with("E'")) {
-    return token(Kind::literal, 1 + quoted_length(text.substr(1), true));
+    return token(literal, 1 + quoted_length(text.substr(1), true));
   }
   if (const size_t length = text[0] == '$' ? dollar_quoted_length(text) : 0) {
-    return token(Kind::literal, length);
+    return token(literal, length);
   }
   if (const size_t length = word_length(text)) {
-    return token(is_digit(text[0]) ? Kind::literal : Kind::word, length);
+    return token(is_digit(text[0]) ? literal : word, length);
   }
-  return token(Kind::symbol, 1);
+  return token(symbol, 1);
 }
 
 }  // namespace

@@ -65,10 +65,10 @@ void unmask_required_children(arrow::ArrayData& nulls) {
   }
 }
 
-size_t memory_bytes_of(const arrow::ArrayData& data) {
+size_t array_bytes(const arrow::ArrayData& data) {
   size_t bytes = 400;
   for (const auto& buffer : data.buffers) bytes += buffer ? static_cast<size_t>(buffer->capacity()) : 0;
-  for (const auto& child : data.child_data) bytes += memory_bytes_of(*child);
+  for (const auto& child : data.child_data) bytes += array_bytes(*child);
   return bytes;
 }
 
@@ -140,7 +140,7 @@ Result<std::shared_ptr<arrow::Array>> repeat(const Value& value, const iceberg::
 
 size_t memory_bytes_of(const arrow::RecordBatch& batch) {
   size_t bytes = 0;
-  for (const auto& column : batch.column_data()) bytes += memory_bytes_of(*column);
+  for (const auto& column : batch.column_data()) bytes += array_bytes(*column);
   return bytes;
 }
 

@@ -11,7 +11,7 @@
 namespace calve::table {
 namespace {
 
-size_t memory_bytes_of(const iceberg::DataFile& file) {
+size_t description_bytes(const iceberg::DataFile& file) {
   size_t bytes = sizeof file + file.location.size() + (file.partition.size() * sizeof(iceberg::Value)) +
                  (file.split_offsets.size() * sizeof(int64_t)) +
                  (file.metrics.capacity() * sizeof(iceberg::ColumnMetrics));
@@ -102,7 +102,7 @@ class DataWriter::Files {
   Result<> finish(OpenFiles::iterator entry) {
     OpenFile& file = entry->second;
     CALVE_TRY(file.writer->close(file.description));
-    finished_bytes_ += memory_bytes_of(finished_.emplace_back(std::move(file.description)));
+    finished_bytes_ += description_bytes(finished_.emplace_back(std::move(file.description)));
     open_.erase(entry);
     return {};
   }
