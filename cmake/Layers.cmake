@@ -11,7 +11,7 @@ set(CALVE_ROWS
     "upsert"
     "refine"
     "ingest maintain"
-    "operations models"
+    "operations models push"
     "service"
     "server"
     "cli")

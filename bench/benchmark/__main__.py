@@ -16,6 +16,7 @@ from benchmark.formats import measure_formats
 from benchmark.freshness import measure_freshness
 from benchmark.long_run import measure_long_run
 from benchmark.maintenance import measure_maintenance
+from benchmark.pushing import measure_http, measure_load
 from benchmark.scale_out import WORKER_COUNTS, stream_to_many_tables, stream_to_one_table
 from benchmark.silver_and_gold import measure_models, measure_transforms
 from benchmark.sink import Sink
@@ -30,7 +31,17 @@ type Contender = Callable[[Backlog, Path], Run]
 NATIVE: dict[str, Contender] = {"calve": run_calve, "library": run_library_pipeline}
 CONTENDERS = [*NATIVE, "sink"]
 USUAL_PARTS = [*CONTENDERS, "formats", "freshness"]
-SLOW_PARTS = ["long-run", "maintenance", "upserts", "workers", "tables", "transforms", "models"]
+SLOW_PARTS = [
+    "long-run",
+    "maintenance",
+    "upserts",
+    "workers",
+    "tables",
+    "transforms",
+    "models",
+    "http",
+    "load",
+]
 WARM_UP_RECORDS = 1_000_000
 BROKER_JVM = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
 
@@ -132,6 +143,10 @@ def main() -> None:
             )
         if "models" in options.only:
             print(f"\n{measure_models(cluster, scratch, options.repeat)}", flush=True)
+        if "http" in options.only:
+            print(f"\n{measure_http(cluster, scratch, options.records, options.repeat, attempt)}", flush=True)
+        if "load" in options.only:
+            print(f"\n{measure_load(cluster, scratch, options.repeat)}", flush=True)
         if "freshness" in options.only:
             say(f"Measuring freshness for {options.seconds} s")
             os.sync()

@@ -13,6 +13,9 @@ class DraftCatalog final : public Catalog {
   // The first two must outlive it.
   DraftCatalog(Catalog& real, const Clock& clock, Table draft)
       : real_(real), clock_(clock), draft_(std::move(draft)) {}
+  // For a table that is yet to be created, and will have no store.
+  DraftCatalog(Catalog& real, const Clock& clock, TableName name)
+      : DraftCatalog(real, clock, Table{std::move(name)}) {}
 
   Result<Table> load(const TableName& name) override;
   Result<Table> create(const TableName& name, const std::vector<iceberg::Field>& fields,

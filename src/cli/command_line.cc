@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/load.h"
+#include "files/options.h"
 
 namespace calve::cli {
 namespace {
@@ -36,6 +38,7 @@ class CommandLine {
       return status(overrides_, as_json_);
     })->add_flag("--json", as_json_, "Print JSON");
     add_sql();
+    add_load();
     add_offsets();
     add_wait();
     add_maintain();
@@ -144,6 +147,32 @@ class CommandLine {
   void add_memory_flag(CLI::App& command) {
     command.add_option("--memory-limit", overrides_.memory_limit, "For the whole process (default: 512MiB)")
         ->type_name("SIZE");
+  }
+
+  void add_load() {
+    CLI::App* command = add_command(
+        app_, "load", "Load CSV, Excel, JSON, Parquet, ORC or Avro files into a table, all or nothing",
+        [this] { return load(overrides_, load_); });
+    command->add_option("table", load_.table, "Such as shop.prices; it is created if need be")->required();
+    command
+        ->add_option("file", load_.files,
+                     "Paths, folders, globs, s3:// and the like, or - for standard input")
+        ->required();
+    command
+        ->add_option("--mode", load_.mode,
+                     "append, upsert or replace (default: upsert if there is a key, else append)")
+        ->type_name("MODE");
+    command->add_option("--key", load_.key, "The columns that identify a row")
+        ->type_name("COLUMN")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command->add_flag("--dry-run", load_.dry_run, "Check the files and show the columns, but change nothing");
+    for (const auto& [name, value_hint, help] : files::Options::settings()) {
+      command->add_option(fmt::format("--{}", name), load_.settings[std::string(name)], std::string(help))
+          ->type_name(std::string(value_hint))
+          ->allow_extra_args(false);
+    }
+    add_memory_flag(*command);
   }
 
   void add_run() {
@@ -398,6 +427,7 @@ class CommandLine {
   CLI::App app_{"Calve turns Kafka topics into Apache Iceberg tables, exactly once.", "calve"};
   Action action_;
   service::Overrides overrides_;
+  LoadArguments load_;
   log::Level log_level_ = log::Level::info;
   bool until_caught_up_ = false;
   bool as_json_ = false;

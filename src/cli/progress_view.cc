@@ -9,13 +9,13 @@ constexpr Duration rate_window = 5s;
 constexpr size_t tables_shown_max = 12;
 constexpr int bar_width = 20;
 
-std::string bar(double share) {
+}  // namespace
+
+std::string progress_bar(double share) {
   std::string text;
   for (int cell = 0; cell < bar_width; ++cell) text += cell < share * bar_width ? "█" : "░";
   return fmt::format("{} {:2}%", text, static_cast<int>(share * 100));
 }
-
-}  // namespace
 
 std::string ProgressView::render(std::span<const service::TableActivity> tables, Duration uptime) {
   std::string text;
@@ -43,7 +43,7 @@ std::string ProgressView::render(std::span<const service::TableActivity> tables,
     // Less than a second's worth is just the stream's own flow.
     if (static_cast<double>(backlog_peak) > rate) {
       text += fmt::format("  {}  {} to go",
-                          bar(1 - static_cast<double>(unread) / static_cast<double>(backlog_peak)),
+                          progress_bar(1 - static_cast<double>(unread) / static_cast<double>(backlog_peak)),
                           format_count(unread));
       if (rate > 0) {
         text += fmt::format(", {} left", format_duration(std::chrono::seconds(

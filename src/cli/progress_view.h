@@ -9,6 +9,9 @@
 
 namespace calve::cli {
 
+// With its percentage.
+std::string progress_bar(double share);
+
 // Words a line for each table: its counts, its rate and, in a backfill, a bar and the time left.
 class ProgressView {
  public:

@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/progress_view.h"
 #include "server/server.h"
+#include "service/upkeep.h"
 
 namespace calve::cli {
 namespace {
@@ -27,15 +28,16 @@ std::function<bool()> catch_interrupts() {
 
 Result<> run_in_foreground(const service::Config& config, bool until_caught_up,
                            const std::function<bool(std::span<const service::TableActivity>)>& is_done) {
-  const bool only_serves =
-      config.listen.is_stated && config.listen.endpoint && !config.catalog.is_outside() && !until_caught_up;
+  const bool only_serves = config.listen.is_stated && config.listen.endpoint && !until_caught_up;
   if (config.maintained.empty() && config.routes.empty() && !only_serves) {
     return fail(ErrorKind::invalid,
                 "there is nothing to read; pass --brokers HOST:PORT --topic NAME, or list 'tables' in "
-                "calve.yaml. To serve only the catalog, pass --listen HOST:PORT");
+                "calve.yaml. To serve only the catalog and take records by HTTP, pass --listen HOST:PORT");
   }
   const auto warehouse = CALVE_TRY(service::Warehouse::open(config, service::Warehouse::IfMissing::create));
-  const std::unique_ptr<server::Server> server = CALVE_TRY(server::Server::start(config, warehouse));
+  const upsert::IndexLimits index_limits = service::index_limits_for(config.memory_limit);
+  const std::unique_ptr<server::Server> server =
+      CALVE_TRY(server::Server::start(config, warehouse, index_limits));
   const std::function<bool()> is_interrupted = catch_interrupts();
   const bool is_terminal = isatty(STDERR_FILENO) != 0;
   ProgressView view;
@@ -47,7 +49,7 @@ Result<> run_in_foreground(const service::Config& config, bool until_caught_up,
   Result<> result = service::run(
       config, warehouse,
       {until_caught_up, [&] { return is_interrupted() || (is_done && !last.empty() && is_done(last)); }, show,
-       server ? server->url() : ""});
+       server ? server->url() : "", index_limits});
   log::set_footer("");
   for (const service::TableActivity& table : last) {
     if (table.report.lag) {

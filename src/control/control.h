@@ -93,6 +93,13 @@ struct KeyRecord {
   std::vector<std::string> grants;
 };
 
+// A place in the queue of those who write one keyed table. It is given up when this is destroyed, or some
+// seconds after its process dies. Two may now and then think it their turn, which only wastes work.
+class Turn {
+ public:
+  virtual ~Turn() = default;
+};
+
 // Small records that workers and commands share through the warehouse, whatever the catalog.
 // Thread-safe.
 class Control {
@@ -112,6 +119,14 @@ class Control {
   // a dropped table is told from one that never was.
   Result<std::optional<std::string>> claimed_uuid(const std::string& table);
   Result<> claim(const std::string& table, const std::string& uuid);
+
+  // Tables that get their rows by HTTP or from files, which no configuration need list.
+  Result<> note_pushed(const std::string& table);
+  Result<std::vector<std::string>> pushed_tables();
+
+  // Waits until those who asked earlier are done, or fails with `unavailable`.
+  Result<std::unique_ptr<Turn>> take_turn(const std::string& uuid, Duration patience, Clock& clock,
+                                          Random& random);
 
   // These go by a table's UUID. A report that cannot be read is empty.
   Result<MaintenanceReport> maintenance_report(const std::string& uuid);

@@ -1,5 +1,6 @@
 #include "ingest/continuity.h"
 
+#include "base/text.h"
 #include "base/time_text.h"
 
 namespace calve::ingest {
@@ -8,11 +9,11 @@ namespace {
 constexpr std::string_view source_prefix = "kafka:";
 constexpr auto stop = ErrorKind::needs_decision;
 
-bool has_rows(const iceberg::TableMetadata& table) {
+bool has_rows_beyond(int64_t count, const iceberg::TableMetadata& table) {
   const iceberg::Snapshot* snapshot = table.current_snapshot();
   if (snapshot == nullptr) return false;
   const auto total = snapshot->summary.find("total-records");
-  return total == snapshot->summary.end() || total->second != "0";
+  return total == snapshot->summary.end() || parse_number<int64_t>(total->second) > count;
 }
 
 // With no progress to name the topics, a command that has no file needs to be told them.
@@ -67,7 +68,7 @@ Result<> check_table(const TableOptions& options, const iceberg::TableMetadata* 
                 "use --to current",
                 agrees.error().message, remedy(options, "--to history"));
   }
-  if (progress.sequence > 0) return check_sink_is_gone(options, *table, progress);
+  if (progress.follows_a_source()) return check_sink_is_gone(options, *table, progress);
   if (claimed_uuid && *claimed_uuid != table->uuid) {
     return fail(stop,
                 "the table was dropped and created again: its UUID changed from {} to {}. To fill the new "
@@ -82,7 +83,7 @@ Result<> check_table(const TableOptions& options, const iceberg::TableMetadata* 
                 "run `calve adopt{}`",
                 options.command_flags);
   }
-  if (has_rows(*table)) {
+  if (has_rows_beyond(progress.outcomes().rows, *table)) {
     return fail(stop,
                 "the table has rows but no record of where they came from, so any start could repeat or skip "
                 "some. Choose one with {}",

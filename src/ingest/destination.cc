@@ -16,9 +16,10 @@ Destination::Destination(std::shared_ptr<const TableOptions> options, const Limi
     letter_masker_.emplace(options_->route->usual, environment);
   if (options_->route) ledger_.emplace(options_->route, environment);
   if (options_->keying.has_index()) {
-    keyed_writer_ = std::make_shared<upsert::KeyedWriter>(
-        options_->keying, upsert::Purpose::stream, limits.index,
-        upsert::Environment{environment.catalog, environment.clock, environment.random});
+    keyed_writer_ =
+        std::make_shared<upsert::KeyedWriter>(options_->keying, upsert::Purpose::stream, limits.index,
+                                              upsert::Environment{environment.catalog, environment.clock,
+                                                                  environment.random, &environment.control});
   }
 }
 

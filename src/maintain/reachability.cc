@@ -6,6 +6,7 @@
 #include "maintain/chore.h"
 #include "maintain/commit.h"
 #include "maintain/policy.h"
+#include "table/key_files.h"
 #include "table/own_table.h"
 #include "table/tombstones.h"
 
@@ -50,8 +51,8 @@ bool is_within(std::string_view location, std::string_view folder) {
 std::vector<std::string> folders_of(const iceberg::TableMetadata& table) {
   std::string metadata_folder = table.metadata_file_location("");
   metadata_folder.pop_back();
-  const std::set folders{table.location + "/data", table.location + "/metadata", table.data_folder(),
-                         metadata_folder, table::tombstone_folder(table)};
+  const std::set folders{table.location + "/data", table.location + "/metadata",   table.data_folder(),
+                         metadata_folder,          table::tombstone_folder(table), table::key_folder(table)};
   return {folders.begin(), folders.end()};
 }
 
@@ -111,6 +112,8 @@ Result<> Reachable::add_metadata() {
   for (const iceberg::MetadataLogEntry& entry : metadata.metadata_log) files_.push_back(entry.location);
   for (table::TombstoneFile& file : CALVE_TRY(table::read_tombstones(metadata)).files)
     files_.push_back(std::move(file.location));
+  for (const table::KeyFile& file : CALVE_TRY(table::read_key_files(metadata)))
+    files_.push_back(file.location(metadata));
   for (const auto* files : {&metadata.statistics, &metadata.partition_statistics}) {
     for (const iceberg::StatisticsFile& file : *files) files_.push_back(file.location);
   }

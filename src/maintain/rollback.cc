@@ -75,8 +75,8 @@ Result<Rollback> plan_rollback(const catalog::Table& table, const std::string& t
   rollback.after = rollback.before.sources;
   CALVE_TRY(check_archived_rows_are_gone(*table.metadata, rollback.target));
   CALVE_TRY(check_is_migrated(*table.metadata, rollback.target));
-  // Dead letters and archived rows are handed over once, so there is nothing to read again.
-  if (rollback.after.empty() || table::feeder_of(*table.metadata)) return rollback;
+  // Pushed records, dead letters and archived rows are handed over once, so there is nothing to read again.
+  if (!rollback.before.follows_a_source() || table::feeder_of(*table.metadata)) return rollback;
   if (!undone) {
     return fail(ErrorKind::invalid,
                 "say what becomes of the records whose rows are undone: --reread to read them again, or "

@@ -62,7 +62,7 @@ Result<std::optional<Instant>> complete_through(const std::vector<Input>& inputs
   std::optional<Instant> earliest = loaded_at;
   for (const Input& input : inputs) {
     const table::Progress progress = CALVE_TRY(table::read_progress(*input.table.metadata));
-    if (progress.sources.empty() && input.state.snapshot_id) continue;
+    if (!progress.follows_a_source() && input.state.snapshot_id) continue;
     if (!table::check_history(*input.table.metadata, progress)) return std::nullopt;
     earliest = std::min(earliest, progress.complete_through);
   }

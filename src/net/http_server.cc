@@ -10,37 +10,64 @@
 namespace calve::net {
 namespace {
 
-// Each open connection has a thread, and engines keep many open.
 constexpr size_t threads_min = 2;
-constexpr size_t threads_max = 256;
 constexpr size_t waiting_connections_max = 512;
 constexpr Duration idle_patience = 2s;
 constexpr Duration read_patience = 10s;
 // A client that sends a byte now and then must not keep its thread for good.
 constexpr Duration body_patience = 1min;
+constexpr size_t bytes_a_second_min = 64_KiB;
 
 // Java writes a blank as "+" in paths too, and every client escapes a real "+".
 std::string unescape(const std::string& text) { return httplib::decode_query_component(text); }
 
+std::vector<std::pair<std::string, std::string>> parse_pairs(std::string_view text) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (const std::string& pair : split(text, '&')) {
+    const size_t equals = pair.find('=');
+    if (!pair.empty())
+      pairs.emplace_back(unescape(pair.substr(0, equals)),
+                         equals == std::string::npos ? "" : unescape(pair.substr(equals + 1)));
+  }
+  return pairs;
+}
+
+std::unexpected<Error> body_too_long(size_t bytes_max) {
+  return fail(ErrorKind::unsupported, "the body is longer than {}", format_bytes(bytes_max));
+}
+
+Result<> stream_body(const httplib::Request& request, const httplib::ContentReader& reader,
+                     const BodyReceiver& receiver, size_t bytes_max) {
+  if (request.get_header_value_u64("Content-Length") > bytes_max) return body_too_long(bytes_max);
+  const bool is_form = request.is_multipart_form_data();
+  if (is_form && !receiver.on_part)
+    return fail(ErrorKind::invalid, "the body must not be a form of several parts");
+  // The library would refuse it, or decompress it with no limit.
+  const_cast<httplib::Request&>(request).headers.erase("Content-Encoding");
+  size_t received = 0;
+  const Duration began = system_clock().uptime();
+  const auto on_bytes = [&](const char* bytes, size_t count) {
+    received += count;
+    return received <= bytes_max && receiver.on_bytes({bytes, count}) &&
+           system_clock().uptime() - began <
+               body_patience + 1s * static_cast<int64_t>(received / bytes_a_second_min);
+  };
+  const bool is_whole =
+      is_form
+          ? reader([&](const httplib::FormData& part) { return receiver.on_part(part.filename); }, on_bytes)
+          : reader(on_bytes);
+  if (received > bytes_max) return body_too_long(bytes_max);
+  if (!is_whole) return fail(ErrorKind::invalid, "the body broke off");
+  return {};
+}
+
 Result<std::string> read_body(const httplib::Request& request, const httplib::ContentReader& reader,
                               size_t bytes_max) {
-  const auto too_long = [&] {
-    return fail(ErrorKind::unsupported, "the body is longer than {}", format_bytes(bytes_max));
-  };
-  if (request.get_header_value_u64("Content-Length") > bytes_max) return too_long();
-  if (request.is_multipart_form_data() || request.has_header("Content-Encoding")) {
-    return fail(ErrorKind::invalid, "the body must be neither compressed nor in several parts");
-  }
+  if (request.has_header("Content-Encoding"))
+    return fail(ErrorKind::invalid, "the body must not be compressed");
   std::string body;
-  bool fits = true;
-  const Duration deadline = system_clock().uptime() + body_patience;
-  const bool is_whole = reader([&](const char* bytes, size_t count) {
-    fits = body.size() + count <= bytes_max;
-    if (fits) body.append(bytes, count);
-    return fits && system_clock().uptime() < deadline;
-  });
-  if (!fits) return too_long();
-  if (!is_whole) return fail(ErrorKind::invalid, "the body broke off");
+  CALVE_TRY(
+      stream_body(request, reader, {[&](std::string_view bytes) { return body += bytes, true; }}, bytes_max));
   return body;
 }
 
@@ -52,7 +79,8 @@ IncomingRequest translate(const httplib::Request& request, const httplib::Conten
   for (const std::string& segment : split(target.substr(0, question), '/')) {
     if (!segment.empty()) incoming.path.push_back(unescape(segment));
   }
-  if (question < target.size()) incoming.query = parse_form(target.substr(question + 1));
+  if (question < target.size()) incoming.parameters = parse_pairs(target.substr(question + 1));
+  incoming.query = incoming.parameters | std::ranges::to<Form>();
   for (const auto& [name, value] : request.headers) {
     // One that is given twice reads as a list, which no check of a single value passes.
     const auto [entry, is_new] = incoming.headers.emplace(fold_case(name), value);
@@ -60,6 +88,10 @@ IncomingRequest translate(const httplib::Request& request, const httplib::Conten
   }
   incoming.read_body = [&request, reader](size_t bytes_max) {
     return reader == nullptr ? std::string() : read_body(request, *reader, bytes_max);
+  };
+  incoming.stream_body = [&request, reader](const BodyReceiver& receiver) {
+    return reader == nullptr ? Result<>()
+                             : stream_body(request, *reader, receiver, HttpServer::body_bytes_max);
   };
   return incoming;
 }
@@ -81,12 +113,13 @@ class Server final : public HttpServer {
       : server_(std::move(server)), handler_(std::move(handler)) {
     // NOLINTNEXTLINE(cppcoreguidelines-owning-memory): the library takes it over
     server_->new_task_queue = [] {
-      return new httplib::ThreadPool(threads_min, threads_max, waiting_connections_max);
+      return new httplib::ThreadPool(threads_min, connections_max, waiting_connections_max);
     };
     // The default, SO_REUSEPORT, would let two servers share a port.
     server_->set_socket_options(
         [](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
     server_->set_tcp_nodelay(true);
+    server_->set_payload_max_length(2 * body_bytes_max);
     server_->set_keep_alive_max_count(10'000);
     server_->set_keep_alive_timeout(std::chrono::duration_cast<std::chrono::seconds>(idle_patience).count());
     server_->set_read_timeout(read_patience);
@@ -164,15 +197,7 @@ bool is_loopback(const std::string& host) {
   return host == "::1" || fold_case(host) == "localhost";
 }
 
-Form parse_form(std::string_view text) {
-  Form form;
-  for (const std::string& pair : split(text, '&')) {
-    const size_t equals = pair.find('=');
-    form.emplace(unescape(pair.substr(0, equals)),
-                 equals == std::string::npos ? "" : unescape(pair.substr(equals + 1)));
-  }
-  return form;
-}
+Form parse_form(std::string_view text) { return parse_pairs(text) | std::ranges::to<Form>(); }
 
 Result<> HttpServer::check(const Tls& tls) {
   return make_server(tls).transform([](const auto&) {});

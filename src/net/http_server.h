@@ -29,19 +29,33 @@ using Form = std::map<std::string, std::string>;
 // Reads a query or a form, "a=1&b=two+words".
 Form parse_form(std::string_view text);
 
+// Each says whether to go on.
+struct BodyReceiver {
+  std::function<bool(std::string_view)> on_bytes;
+  // Before each part of a form, with its file's name if it has one. Without it, a form is `invalid`.
+  std::function<bool(const std::string&)> on_part;
+};
+
 struct IncomingRequest {
   std::string method;
   std::vector<std::string> path;  // Its segments, unescaped.
   Form query;
-  Headers headers;  // By names in lower case.
+  std::vector<std::pair<std::string, std::string>> parameters;  // The same in order, with any repeats.
+  Headers headers;                                              // By names in lower case.
   // Nothing is read until this is called, so a request that is refused costs no memory. Call it once at most.
   // A body longer than `bytes_max` is `unsupported`, and one that breaks off is `invalid`.
   std::function<Result<std::string>(size_t bytes_max)> read_body;
+  // In its place, for a body that is large or compressed. Nothing is decompressed.
+  std::function<Result<>(const BodyReceiver&)> stream_body;
 };
 
 // Serves on threads of its own, from start() until it is destroyed.
 class HttpServer {
  public:
+  // Each open connection has a thread, and engines keep many open.
+  static constexpr size_t connections_max = 512;
+  static constexpr size_t body_bytes_max = 4_GiB;
+
   using Handler = std::function<Response(const IncomingRequest&)>;
 
   // With a certificate in `tls`, it speaks only HTTPS. A port that is taken is `already_exists`.

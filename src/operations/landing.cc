@@ -10,8 +10,9 @@ Landing::Landing(const ingest::TableOptions& options, ingest::Services services,
                  const upsert::IndexLimits& index_limits)
     : options_(options), services_(services) {
   if (!options.keying.has_index()) return;
-  keyed_writer_.emplace(options.keying, upsert::Purpose::retry, index_limits,
-                        upsert::Environment{services.catalog, services.clock, services.random});
+  keyed_writer_.emplace(
+      options.keying, upsert::Purpose::retry, index_limits,
+      upsert::Environment{services.catalog, services.clock, services.random, &services.control});
 }
 
 Result<std::vector<Landing::Part>> Landing::decode(catalog::Table& table,

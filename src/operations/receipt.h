@@ -9,8 +9,7 @@
 // letters, and whoever finds a receipt first removes those. docs/formats.md describes it.
 namespace calve::operations {
 
-// In a table's progress: the dead letters that have been retried or discarded.
-constexpr const char* retries_source = "retries";
+using table::retries_source;
 
 struct Receipt {
   catalog::TableName origin;  // The table, or the route, whose dead letters they were.

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/log.h"
+#include "server/api.h"
 #include "server/dropped_tables.h"
 #include "server/gate.h"
 #include "server/rest_routes.h"
@@ -49,8 +50,10 @@ class BuiltInCatalog {
 
 class Routes final : public Server {
  public:
-  Routes(const service::Config& config, const service::Warehouse& warehouse)
-      : gate_(config.access, service::admits_strangers(config), warehouse.control(), system_clock()) {
+  Routes(const service::Config& config, const service::Warehouse& warehouse,
+         const upsert::IndexLimits& index_limits)
+      : gate_(config.access, service::admits_strangers(config), warehouse.control(), system_clock()),
+        api_(config, warehouse, index_limits) {
     if (warehouse.directory()) catalog_.emplace(config, warehouse);
   }
 
@@ -80,6 +83,8 @@ class Routes final : public Server {
       return gate_.issue_token(request);
 
     const access::Client client = CALVE_TRY(gate_.identify(request));
+    if (request.path.size() >= 2 && request.path[0] == "api" && request.path[1] == "v1")
+      return answer_api(api_, request, std::span(request.path).subspan(2), client);
     if (request.path.size() < 3 || request.path[0] != "iceberg" || request.path[1] != "v1") {
       return refuse(404, "NotFoundException",
                     "there is nothing here; give engines the catalog's address, which ends in /iceberg");
@@ -92,6 +97,7 @@ class Routes final : public Server {
   }
 
   Gate gate_;
+  ApiBackend api_;
   std::optional<BuiltInCatalog> catalog_;
   std::unique_ptr<net::HttpServer> http_;  // Last, so that its threads end first.
 };
@@ -99,19 +105,23 @@ class Routes final : public Server {
 }  // namespace
 
 Result<std::unique_ptr<Server>> Server::start(const service::Config& config,
-                                              const service::Warehouse& warehouse) {
+                                              const service::Warehouse& warehouse,
+                                              const upsert::IndexLimits& index_limits) {
   if (!config.listen.endpoint) return nullptr;
   for (const std::string& warning : CALVE_TRY(service::check_exposure(config, warehouse)))
     log::warning("{}", warning);
-  auto server = std::make_unique<Routes>(config, warehouse);
+  auto server = std::make_unique<Routes>(config, warehouse, index_limits);
   const Result<> listening = server->listen(config.listen);
   if (!listening && !config.listen.is_stated) {
-    log::info("{}, so this worker serves no REST catalog; set 'listen' to give it one",
-              listening.error().message);
+    log::info(
+        "{}, so this worker serves no REST catalog and takes no records by HTTP; set 'listen' to give it an "
+        "address",
+        listening.error().message);
     return nullptr;
   }
   if (!listening) return fail(listening.error().kind, "{}; change 'listen'", listening.error().message);
   if (warehouse.directory()) log::info("the Iceberg REST catalog is at {}/iceberg", server->url());
+  log::info("records can be posted to {}/api/v1/tables/TABLE/records", server->url());
   return server;
 }
 

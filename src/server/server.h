@@ -12,7 +12,8 @@ class Server {
   // Null if it is not to listen, or if the usual port is taken and the configuration has not asked for it.
   // `config` and `warehouse` must outlive it.
   static Result<std::unique_ptr<Server>> start(const service::Config& config,
-                                               const service::Warehouse& warehouse);
+                                               const service::Warehouse& warehouse,
+                                               const upsert::IndexLimits& index_limits);
   virtual ~Server() = default;
 
   [[nodiscard]] virtual std::string url() const = 0;

@@ -19,7 +19,8 @@ Result<Config> read_file(const Overrides& overrides) {
   std::error_code ignored;
   const std::string path = overrides.file.empty() ? default_file : overrides.file;
   if (overrides.file.empty() && !std::filesystem::exists(path, ignored)) return parse_config("", path);
-  return parse_config(CALVE_TRY(read_small_file(path)), path, overrides.needs_kafka);
+  return parse_config(CALVE_TRY(read_small_file(path)), path, overrides.needs_kafka,
+                      overrides.needs_table_secrets);
 }
 
 std::string shell_word(const std::string& text) {
@@ -165,6 +166,7 @@ Result<Config> load_config(const Overrides& overrides) {
     config.maintained.clear();
     config.models.clear();
   }
+  config.command_flags = command_flags(overrides);
   config.sandbox->limit_memory(sql_bytes_for(config.memory_limit));
   for (auto& [name, cluster] : config.clusters) {
     for (ingest::TableOptions& table : cluster.tables) {

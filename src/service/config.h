@@ -44,8 +44,10 @@ struct Config {
   ListenConfig listen;
   access::Options access;
   size_t memory_limit = 512_MiB;
+  std::string command_flags;  // What a command quoted in a message needs to find this configuration.
   std::map<std::string, ClusterConfig> clusters;
   std::vector<RouteConfig> routes;
+  std::vector<ingest::TableOptions> topicless;  // The listed tables that read no topic.
   // Every table to maintain: the clusters', those that read no topic, and their dead letters and archives.
   std::vector<maintain::Options> maintained;
   std::vector<std::shared_ptr<const models::Model>> models;  // Each after those that it reads.
@@ -73,7 +75,8 @@ struct Overrides {
   std::string freshness;
   // Off for commands that only read the warehouse, so that they run without Kafka's secrets.
   bool needs_kafka = true;
-  bool needs_brokers = true;  // Off for those that need only the registry.
+  bool needs_table_secrets = false;  // Those that records need, such as a mask's key, without Kafka's.
+  bool needs_brokers = true;         // Off for those that need only the registry.
 };
 
 // Every failure is `invalid`, and one in the file begins "FILE:LINE: ".
@@ -81,6 +84,6 @@ Result<Config> load_config(const Overrides& overrides);
 
 // Relative paths in the text are taken from the folder of `file`.
 Result<Config> parse_config(const std::string& text, const std::filesystem::path& file,
-                            bool needs_kafka = true);
+                            bool needs_kafka = true, bool needs_table_secrets = false);
 
 }  // namespace calve::service

@@ -65,30 +65,44 @@ Result<std::string> cluster_for(const YamlNode& table, const TableSection& secti
                                                excerpt(name), nearest(name, names)));
 }
 
+// It gets its rows by HTTP, from files, or from other engines.
+Result<> add_topicless(const YamlNode& node, TableSection section, Config& config) {
+  const std::vector<YamlNode> keys = CALVE_TRY(node.members());
+  const auto has = [&](std::string_view key) { return std::ranges::contains(keys, key, &YamlNode::key); };
+  for (const char* key : {"cluster", "start", "schema_file", "key_format", "history"}) {
+    if (has(key))
+      return node.complain(fmt::format("'topic' is missing, which '{}' is for; add 'topic: NAME'", key));
+  }
+  const upsert::Options& keying = section.options.keying;
+  if (keying.has_index() && keying.key.empty() && (has("mode") || has("dedupe")))
+    return node.complain(
+        "'topic' is missing, so there is no Kafka key; add 'topic: NAME', or name the columns under 'key'");
+  const bool is_only_maintained = !keys.empty() && std::ranges::all_of(keys, is_upkeep_key, &YamlNode::key);
+  section.upkeep.may_be_absent = !is_only_maintained || !has("maintenance");
+  if (!is_only_maintained) section.upkeep.freshness = section.options.freshness;
+  config.topicless.push_back(section.options);
+  section.options.properties.erase(std::string(table::provenance_property));
+  CALVE_TRY(node.here(add_upkeep(section.options, section.upkeep, config.maintained)));
+  return {};
+}
+
 Result<> read_tables(const YamlNode& node, const TableSection& defaults, const Setting& setting,
                      Config& config) {
   for (const YamlNode& member : CALVE_TRY(node.members())) {
     TableSection section = CALVE_TRY(read_table_section(member, defaults, setting));
     section.options.name = CALVE_TRY(member.here(parse_table_name(member.key())));
     CALVE_TRY(check_keying_keys(member, section.keying));
-    if (section.options.topics.empty())
-      section.options.properties.erase(std::string(table::provenance_property));
     // A table that the file lists has the file's settings, so taking one out brings its default back.
     if (!section.upkeep.settings) section.upkeep.settings.emplace();
-    CALVE_TRY(member.here(add_upkeep(section.options, section.upkeep, config.maintained)));
-    if (!section.options.topics.empty()) {
-      auto& tables = config.clusters[CALVE_TRY(cluster_for(member, section, config))].tables;
-      if (!tables.emplace_back(section.options).keeps_history) continue;
-      CALVE_TRY(member.here(
-          add_upkeep(tables.emplace_back(history_of(section.options)), section.upkeep, config.maintained)));
+    if (section.options.topics.empty()) {
+      CALVE_TRY(add_topicless(member, std::move(section), config));
       continue;
     }
-    const std::vector<YamlNode> keys = CALVE_TRY(member.members());
-    if (keys.empty() || !std::ranges::all_of(keys, is_upkeep_key, &YamlNode::key)) {
-      return member.complain(
-          "'topic' is missing; add 'topic: NAME' or, for a table that others write, only 'maintenance: "
-          "true'");
-    }
+    CALVE_TRY(member.here(add_upkeep(section.options, section.upkeep, config.maintained)));
+    auto& tables = config.clusters[CALVE_TRY(cluster_for(member, section, config))].tables;
+    if (!tables.emplace_back(section.options).keeps_history) continue;
+    CALVE_TRY(member.here(
+        add_upkeep(tables.emplace_back(history_of(section.options)), section.upkeep, config.maintained)));
   }
   return {};
 }
@@ -128,12 +142,14 @@ Result<> read_routes(const YamlNode& node, const TableSection& defaults, const S
 
 }  // namespace
 
-Result<Config> parse_config(const std::string& text, const std::filesystem::path& file, bool needs_kafka) {
+Result<Config> parse_config(const std::string& text, const std::filesystem::path& file, bool needs_kafka,
+                            bool needs_table_secrets) {
   const auto warehouse_at = [&](const std::string& path) { return parse_location(path, file.parent_path()); };
   Config config{.warehouse = CALVE_TRY(warehouse_at("calve-data"))};
   TableSection defaults;
   config.sandbox = std::make_shared<sql::Sandbox>();
-  const Setting setting{file.parent_path(), needs_kafka, std::make_shared<sql::Sandbox>(), config.sandbox};
+  const Setting setting{file.parent_path(), needs_kafka || needs_table_secrets,
+                        std::make_shared<sql::Sandbox>(), config.sandbox};
   std::shared_ptr<const models::TrinoOptions> trino;
   const auto read_clusters = [&](const YamlNode& node) -> Result<> {
     for (const YamlNode& member : CALVE_TRY(node.members())) {
@@ -175,7 +191,9 @@ Result<Config> parse_config(const std::string& text, const std::filesystem::path
       {"tables", [&](const YamlNode& node) { return read_tables(node, defaults, setting, config); }},
       {"trino",
        [&](const YamlNode& node) {
-         return read_trino(node, setting).transform([&](auto read) { trino = std::move(read); });
+         Setting own = setting;
+         own.reads_records = needs_kafka;
+         return read_trino(node, own).transform([&](auto read) { trino = std::move(read); });
        }},
       {"models", [&](const YamlNode& node) { return read_models(node, defaults, setting, trino, config); }},
       {"routes", [&](const YamlNode& node) { return read_routes(node, defaults, setting, config); }},

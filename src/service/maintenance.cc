@@ -1,9 +1,11 @@
 #include "service/maintenance.h"
 
 #include "base/memory_guard.h"
+#include "base/ranges.h"
 #include "ingest/continuity.h"
 #include "ingest/ledger.h"
 #include "ingest/route_offsets.h"
+#include "service/pushing.h"
 #include "service/routes.h"
 #include "service/status.h"
 #include "service/upkeep.h"
@@ -17,8 +19,15 @@ using maintain::Task;
 constexpr int rollback_attempts_max = 20;
 
 Result<std::vector<maintain::Options>> select(const Config& config, const Warehouse& warehouse,
-                                              const std::optional<catalog::TableName>& named) {
-  if (!named && !config.maintained.empty()) return config.maintained;
+                                              const std::optional<catalog::TableName>& named,
+                                              bool is_dry_run) {
+  if (!named && !config.maintained.empty()) {
+    std::vector<maintain::Options> all = config.maintained;
+    const auto listed = all | std::views::transform(&maintain::Options::name) | std::ranges::to<std::set>();
+    // Finding them may drain dead letters.
+    if (!is_dry_run) add_all(all, CALVE_TRY(find_pushed_tables(config, warehouse, listed)));
+    return all;
+  }
   std::vector<maintain::Options> selected;
   if (named) selected.emplace_back(upkeep_for(*named, config.maintained)).may_be_absent = false;
   // An archive may not exist until its table has been maintained.
@@ -111,8 +120,8 @@ Result<> maintain_now(const Config& config, const MaintainRequest& request,
   const MemoryGuard memory_guard(config.memory_limit);
   // With no ingestion beside it, a rewrite has that share of the memory too.
   const maintain::Environment environment = warehouse.environment(rewrite_bytes_for(config.memory_limit) * 2);
-  for (const maintain::Options& options :
-       CALVE_TRY(select(CALVE_TRY(with_routed_tables(config, warehouse)), warehouse, request.table))) {
+  for (const maintain::Options& options : CALVE_TRY(select(CALVE_TRY(with_routed_tables(config, warehouse)),
+                                                           warehouse, request.table, request.dry_run))) {
     bool has_news = false;
     const auto tell = [&](const catalog::TableName&, Task task, const Result<std::string>& outcome) {
       if (outcome == "") return;

@@ -17,6 +17,7 @@
 #include "maintain/maintainer.h"
 #include "models/refresher.h"
 #include "service/derived.h"
+#include "service/pushing.h"
 #include "service/routes.h"
 #include "service/upkeep.h"
 #include "service/warehouse.h"
@@ -51,11 +52,11 @@ std::string default_group(const std::string& warehouse_id, const ClusterConfig& 
 }
 
 // The rest of the limit is for the program itself, for encoding, and for what the allocator keeps.
-ingest::Limits limits_for(const Config& config, const Warehouse& warehouse) {
+ingest::Limits limits_for(const Config& config, const Warehouse& warehouse, const RunOptions& options) {
   const size_t buffer_bytes = (config.memory_limit - 96_MiB) * 5 / 16;
   return {.buffer_bytes = buffer_bytes,
           .parallelism = std::clamp<size_t>(buffer_bytes / 24_MiB, 1, usable_cores()),
-          .index = index_limits_for(config.memory_limit),
+          .index = options.index_limits,
           .is_remote = warehouse.is_remote()};
 }
 
@@ -117,9 +118,9 @@ class Runner {
                    .host = host_name(),
                    .process_id = getpid(),
                    .url = options.url},
-        scheduler_(limits_for(config, warehouse).parallelism,
+        scheduler_(limits_for(config, warehouse, options).parallelism,
                    warehouse.is_remote() ? remote_io_threads : io_threads),
-        worker_(limits_for(config, warehouse), scheduler_),
+        worker_(limits_for(config, warehouse, options), scheduler_),
         maintainer_(config.maintained, scheduler_,
                     warehouse_.environment(rewrite_bytes_for(config.memory_limit)), log_maintenance),
         refresher_(
@@ -244,6 +245,26 @@ class Runner {
     heartbeat_.maintainable = maintainer_.table_names();
   }
 
+  void look_for_pushed_tables() {
+    pushed_search_after_ = Duration::max();
+    jobs_.run(
+        Pool::io,
+        [this, known = maintained_pushed_] { return find_pushed_tables(config_, warehouse_, known); },
+        [this](const Result<std::vector<maintain::Options>>& found) {
+          pushed_search_after_ = system_clock().uptime() + (warehouse_.is_remote() ? 1min : 2s);
+          maintain_pushed_tables(found);
+        });
+  }
+
+  void maintain_pushed_tables(const Result<std::vector<maintain::Options>>& found) {
+    if (!found || found->empty()) return;
+    for (const maintain::Options& options : *found) {
+      maintained_pushed_.insert(options.name);
+      maintainer_.add(options);
+    }
+    heartbeat_.maintainable = maintainer_.table_names();
+  }
+
   bool all_tables(auto predicate) const {
     return std::ranges::all_of(worker_.tables(), [&](const auto& table) { return predicate(*table); });
   }
@@ -256,6 +277,7 @@ class Runner {
       refresher_.step();
       const Duration now = system_clock().uptime();
       if (now >= heartbeat_after_ && !is_publishing_) publish_heartbeat();
+      if (now >= pushed_search_after_) look_for_pushed_tables();
       if (now >= activity_after_) report_activity();
       // Polling, instead of waking for each fetch, lets records gather into cheaper runs.
       if (is_busy) {
@@ -285,6 +307,7 @@ class Runner {
       refresher_.finish();
       step_until([&] { return options_.should_stop() || refresher_.is_idle(); });
       maintain_routed_tables();
+      maintain_pushed_tables(find_pushed_tables(config_, warehouse_, maintained_pushed_));
       const control::Heartbeat own = current_heartbeat();
       on_heard(own, exchange(warehouse_.control(), own));
       maintainer_.hurry();
@@ -346,6 +369,8 @@ class Runner {
   std::vector<std::shared_ptr<registry::Registry>> registries_;
   std::vector<std::string> groups_;  // For each cluster.
   std::set<catalog::TableName> maintained_routed_;
+  std::set<catalog::TableName> maintained_pushed_;
+  Duration pushed_search_after_{};
   control::Heartbeat heartbeat_;
   Instant started_at_ = system_clock().now();
   std::vector<control::TableReport> stops_elsewhere_;

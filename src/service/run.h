@@ -24,7 +24,8 @@ struct RunOptions {
   std::function<bool()> should_stop;
   // Called a few times a second, if set.
   std::function<void(std::span<const TableActivity>)> on_activity;
-  std::string url;  // Of the HTTP server beside it, for its heartbeats.
+  std::string url;                   // Of the HTTP server beside it, for its heartbeats.
+  upsert::IndexLimits index_limits;  // Shared with that server.
 };
 
 // Feeds the configuration's tables, on this thread and pools of its own.

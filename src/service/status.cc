@@ -67,7 +67,7 @@ std::optional<Instant> inputs_complete_through(const models::State& model, const
     const Result<TableStatus> status = read_table_status(warehouse, input.table, heartbeats, depth + 1);
     const Result<catalog::Table> table = warehouse.catalog().load(input.table);
     if (!status || !table || !models::has_same_rows(input, *table->metadata)) return std::nullopt;
-    if (!status->progress.sources.empty()) earliest = std::min(earliest, status->complete_through);
+    if (status->progress.follows_a_source()) earliest = std::min(earliest, status->complete_through);
   }
   return earliest;
 }
@@ -99,6 +99,7 @@ Result<TableStatus> read_table_status(const Warehouse& warehouse, const catalog:
   TableStatus status{name};
   std::string uuid;
   std::optional<models::State> model;
+  const Instant asked_at = system_clock().now();
   if (const Result<catalog::Table> table = warehouse.catalog().load(name)) {
     uuid = table->metadata->uuid;
     status.progress = CALVE_TRY(table::read_progress(*table->metadata));
@@ -110,6 +111,9 @@ Result<TableStatus> read_table_status(const Warehouse& warehouse, const catalog:
     status.missing_changes = CALVE_TRY(count_missing_changes(warehouse.catalog(), *table, status.progress));
     status.last_commit = status.progress.moved_at;
     status.complete_through = status.progress.complete_through;
+    // Whoever pushes a record is answered only once it is committed.
+    if (status.progress.sequence > 0 && !status.progress.follows_a_source())
+      status.complete_through = asked_at;
     // After a rollback the table lacks rows that its progress vouches for.
     if (!table::check_history(*table->metadata, status.progress)) {
       status.complete_through.reset();
@@ -175,7 +179,8 @@ Result<Status> read_status(const Config& given, const Warehouse& warehouse) {
       const TableState state = table.error().is_transient() ? TableState::waiting : TableState::stopped;
       table = TableStatus{.name = name, .state = state, .message = table.error().message};
     }
-    if (wanted.contains(name) || table->state || table->is_model || !topics_of(table->progress).empty()) {
+    if (wanted.contains(name) || table->state || table->is_model || !topics_of(table->progress).empty() ||
+        table->progress.sources.contains(table::pushed_source)) {
       status.tables.push_back(*std::move(table));
     }
   }

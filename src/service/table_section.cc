@@ -182,6 +182,7 @@ Result<TableSection> read_table_section(const YamlNode& node, TableSection inher
            table.on_error = static_cast<ingest::OnError>(at);
          });
        }},
+      parsed_key("idempotency_window", table.idempotency_window, parse_interval),
       parsed_key("dead_letter_limit", table.dead_letters_max, parse_dead_letter_limit),
       parsed_key("max_columns", table.shaping.decoding.columns_max, parse_max_columns),
       parsed_key("max_record_size", table.shaping.decoding.record_bytes_max, parse_max_record_size),

@@ -30,13 +30,13 @@ Result<> add_upkeep(const ingest::TableOptions& table, maintain::Options upkeep,
   upkeep.properties = table.properties;
   // Only the worker that runs the logic may say that it is in force.
   if (!table.topics.empty()) upkeep.properties.erase(std::string(table::provenance_property));
-  upkeep.may_be_absent = !table.topics.empty();
+  upkeep.may_be_absent |= !table.topics.empty();
   if (!table.topics.empty()) upkeep.freshness = table.freshness;
   if (upkeep.archive && upkeep.archive->table.name.empty())
     upkeep.archive->table = {table.name.space, table.name.name + "_archive"};
 
   std::vector added{upkeep};
-  if (!table.topics.empty()) {
+  if (upkeep.freshness) {
     added.push_back(fed_table(upkeep, ingest::dead_letter_table(table.name)));
     if (upkeep.retention) added.back().retention = {upkeep.retention->age};
   }

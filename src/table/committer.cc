@@ -69,6 +69,11 @@ std::optional<Progress> apply(Progress progress, const Commit& commit, int64_t s
     partition.position = advance.next;
     partition.outcomes += advance.outcomes;
   }
+  if (commit.pushed) {
+    PartitionProgress& partition = progress.sources[pushed_source].partitions[0];
+    partition.position.next += commit.pushed->total();
+    partition.outcomes += *commit.pushed;
+  }
 
   std::erase_if(progress.dead_letters,
                 [&](const auto& file) { return file.sequence <= commit.dead_letters_drained; });
@@ -164,7 +169,7 @@ Result<catalog::Table> Committer::send(const catalog::Table& base, Progress prog
   snapshot.summary.insert(commit_.summary.begin(), commit_.summary.end());
   progress.snapshot_id = snapshot.id;
   CALVE_CHECK(snapshot.sequence_number == progress.sequence);
-  if (commit_.restart || !commit_.advances.empty()) progress.moved_at = snapshot.timestamp;
+  if (commit_.restart || commit_.pushed || !commit_.advances.empty()) progress.moved_at = snapshot.timestamp;
 
   iceberg::TableChange change = commit_.extras ? commit_.extras(progress.sequence) : iceberg::TableChange{};
   add_all(change.requirements, commit_.reshaping.requirements);

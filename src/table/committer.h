@@ -36,6 +36,9 @@ struct Commit {
   std::vector<Advance> advances;
   std::map<std::string, Identity> identities;  // What the advanced sources must still be.
   std::optional<Restart> restart;
+  // Added to `pushed_source` wherever that stands, so `precondition` must keep the commit from applying
+  // twice.
+  std::optional<Outcomes> pushed;
   std::vector<DeadLetterFile> dead_letters;        // To list; the committer gives them their sequence.
   int64_t dead_letters_drained = 0;                // Files up to this sequence need be listed no longer.
   std::vector<std::shared_ptr<const Mark>> marks;  // Candidates for the complete-through time.

@@ -86,6 +86,10 @@ Position Progress::position(const std::string& source, int32_t partition) const 
   return found == known->second.partitions.end() ? Position{} : found->second.position;
 }
 
+bool Progress::follows_a_source() const {
+  return sources.size() > sources.count(pushed_source) + sources.count(retries_source);
+}
+
 bool Progress::covers(const Mark& mark) const {
   for (const auto& [source, ends] : mark.ends) {
     for (int32_t partition = 0; partition < std::ssize(ends); ++partition) {

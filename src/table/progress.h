@@ -84,6 +84,11 @@ struct Mark {
   std::map<std::string, std::vector<int64_t>> ends;
 };
 
+// Records that came by HTTP or from files. Its one partition counts them.
+constexpr const char* pushed_source = "pushed";
+// The dead letters that have been retried or discarded.
+constexpr const char* retries_source = "retries";
+
 struct Progress {
   // The snapshot that committed this record, and its sequence number; 0 if there has been none.
   iceberg::SnapshotId snapshot_id;
@@ -99,6 +104,8 @@ struct Progress {
   [[nodiscard]] Position position(const std::string& source, int32_t partition) const;
   [[nodiscard]] bool covers(const Mark& mark) const;
   [[nodiscard]] Outcomes outcomes() const;
+  // Whether it has a source that it can lag behind, or read again.
+  [[nodiscard]] bool follows_a_source() const;
   // Of the last commit that has changed what the table of dead letters should hold.
   [[nodiscard]] int64_t last_letters_sequence() const {
     return dead_letters.empty() ? rebuild_sequence : dead_letters.back().sequence;

@@ -20,6 +20,8 @@ using Batch = std::shared_ptr<arrow::RecordBatch>;
 using Kind = IndexedFile::Kind;
 
 constexpr int attempts_max = 20;
+// The wait keeps a core from other tables.
+constexpr Duration turn_patience = 5s;
 // Of rows that were read from files, beside those of the group.
 constexpr size_t assembled_bytes_max = 8_MiB;
 
@@ -49,15 +51,39 @@ KeyedWriter::~KeyedWriter() {
 Result<> KeyedWriter::warm_up(const catalog::Table& table) {
   // The second round takes in what has been committed during the first.
   for (int round = 0; round < 2; ++round) {
-    CALVE_TRY(begin(table));
+    CALVE_TRY(load_base(table).and_then([&] { return follow_base(); }));
     base_.reset();
   }
   return {};
 }
 
 Result<> KeyedWriter::begin(const catalog::Table& target) {
+  CALVE_TRY(load_base(target));
+  if (environment_.control != nullptr && base_progress_.sources.contains(table::pushed_source)) {
+    // Building an index is slow, and needs no turn.
+    CALVE_TRY(follow_base());
+    turn_ = CALVE_TRY(environment_.control->take_turn(target.metadata->uuid, turn_patience,
+                                                      environment_.clock, environment_.random));
+    CALVE_TRY(load_base(target));
+  }
+  return follow_base();
+}
+
+Result<> KeyedWriter::clear(const catalog::Table& target) {
+  CALVE_TRY(begin(target));
+  has_truncated_ = true;
+  for (IndexedFile* file : index_.files())
+    KeyIndex::retire(*file, table::all_rows_of(file->description) - file->deleted);
+  return {};
+}
+
+Result<> KeyedWriter::load_base(const catalog::Table& target) {
   base_ = CALVE_TRY(table::load_same_table(environment_.catalog, target.name, target.metadata->uuid));
   base_progress_ = CALVE_TRY(table::read_progress(*base_->metadata));
+  return {};
+}
+
+Result<> KeyedWriter::follow_base() {
   CALVE_TRY(follower_.follow(*base_));
   return options_.is_mirror() ? tombstones_.follow(*base_) : Result<>();
 }
@@ -206,6 +232,7 @@ Result<> KeyedWriter::close() {
 
 // Its changes were resolved against what is no longer the last word.
 Result<bool> KeyedWriter::has_other_writer(const catalog::Table& now) const {
+  if (options_.is_one_off) return false;  // They only append, as another engine might.
   return CALVE_TRY(table::read_progress(*now.metadata)).sources != base_progress_.sources;
 }
 
@@ -225,7 +252,9 @@ Result<bool> KeyedWriter::prepare(const catalog::Table& now, table::Commit commi
   }
   attempt_.emplace(now, commit.files.added);
   add_all(commit.files.added, rows_.files());
-  commit.precondition = [this](const catalog::Table& latest) -> Result<bool> {
+  commit.precondition =
+      [this, other = std::move(commit.precondition)](const catalog::Table& latest) -> Result<bool> {
+    if (other && !CALVE_TRY(other(latest))) return false;
     return options_.is_mirror() ? has_same_head(latest, attempt_->base)
                                 : !CALVE_TRY(has_other_writer(latest));
   };
@@ -273,6 +302,7 @@ void KeyedWriter::on_committed() {
   rows_.forget_files();
   attempt_.reset();
   base_.reset();
+  turn_.reset();
   has_truncated_ = may_be_committed_ = false;
 }
 

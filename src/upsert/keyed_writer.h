@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "control/control.h"
 #include "upsert/drafts.h"
 #include "upsert/follower.h"
 #include "upsert/row_stager.h"
@@ -28,6 +29,8 @@ class KeyedWriter {
   // `target` has the schema of the group's rows, and is the same pointer for as long as they can share a
   // file.
   Result<Verdicts> stage(const std::shared_ptr<const catalog::Table>& target, ChangeGroup group);
+  // Before any stage(): has the commit remove all the rows that there are, and forget all deleted keys.
+  Result<> clear(const catalog::Table& target);
   // Makes what is staged durable.
   Result<> close();
   [[nodiscard]] bool has_staged() const { return base_.has_value(); }
@@ -49,6 +52,8 @@ class KeyedWriter {
   };
 
   Result<> begin(const catalog::Table& target);
+  Result<> load_base(const catalog::Table& target);
+  Result<> follow_base();
   Result<> apply(const catalog::Table& target, ChangeGroup group, std::span<const Image> changes,
                  Verdicts& verdicts);
   Result<> write(const catalog::Table& target, ChangeGroup group, Resolution resolution);
@@ -71,6 +76,7 @@ class KeyedWriter {
   bool has_spilled_ = false;
 
   // These last from the first stage() to the commit.
+  std::unique_ptr<control::Turn> turn_;
   std::optional<catalog::Table> base_;
   table::Progress base_progress_;
   bool has_truncated_ = false;

@@ -8,6 +8,11 @@
 #include "base/random.h"
 #include "catalog/catalog.h"
 
+namespace calve::control {
+class Control;
+class Turn;
+}  // namespace calve::control
+
 namespace calve::upsert {
 
 enum class Mode { append, upsert, debezium };
@@ -29,6 +34,7 @@ struct Options {
   std::optional<DeleteMarker> delete_when;
   bool has_soft_deletes = false;
   bool has_several_topics = false;
+  bool is_one_off = false;                  // The key is for one load into an append table, which stays one.
   Duration horizon = std::chrono::days(7);  // How long a deleted key is remembered.
   std::string unavailable_value = "__debezium_unavailable_value";
   // For an append table: a record is dropped if a row has its key, and a Kafka timestamp this close to its
@@ -64,6 +70,8 @@ struct Environment {
   catalog::Catalog& catalog;
   Clock& clock;
   Random& random;
+  // With it, a writer takes turns with others once records have been pushed to its table.
+  control::Control* control = nullptr;
 };
 
 }  // namespace calve::upsert

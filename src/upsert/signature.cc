@@ -34,7 +34,7 @@ std::string describe(const json& signature) {
 }
 
 json signature_of(const Options& options, shape::Format key_format) {
-  if (!options.is_mirror()) return {};
+  if (!options.is_mirror() || options.is_one_off) return {};
   json signature{{"version", signature_version},
                  {"mode", options.mode == Mode::upsert ? "upsert" : "debezium"}};
   for (const std::string& column : options.key) signature["key"].push_back(fold_case(column));
@@ -75,7 +75,7 @@ std::vector<iceberg::Update> plan_signature(const iceberg::TableMetadata& table,
   const auto stored = table.properties.find(name);
   json wanted = signature_of(options, key_format);
   const Options usual;
-  if (options.is_mirror() &&
+  if (!wanted.is_null() &&
       (!options.order_by.empty() || options.delete_when || options.has_soft_deletes ||
        options.horizon != usual.horizon || options.unavailable_value != usual.unavailable_value ||
        key_format != shape::Format::automatic)) {

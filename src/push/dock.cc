@@ -1,0 +1,201 @@
+#include "push/dock.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "ingest/continuity.h"
+#include "ingest/quality_tally.h"
+#include "ingest/table_setup.h"
+#include "table/inventory.h"
+#include "table/own_table.h"
+
+namespace calve::push {
+namespace {
+
+// Longer than any commit is tried for.
+constexpr Duration marker_life = 1h;
+constexpr int marker_looks_max = 20;
+
+Result<catalog::Table> load_or_create(const ingest::TableOptions& options, ingest::Services services) {
+  const auto claimed = CALVE_TRY(services.control.claimed_uuid(format_as(options.name)));
+  Result<catalog::Table> table = services.catalog.load(options.name);
+  if (!table && table.error().kind != ErrorKind::not_found) return table;
+  // What stops a table from reading its topic must not be papered over from here.
+  if (!options.topics.empty())
+    CALVE_TRY(ingest::check_table(options, table ? table->metadata.get() : nullptr, claimed));
+  return table ? table : ingest::create_table(services.catalog, options);
+}
+
+}  // namespace
+
+std::unexpected<Error> key_reused(const std::string& key) {
+  return fail(
+      ErrorKind::already_exists,
+      "the idempotency key '{}' has been used for other content; give each new request a key of its own",
+      printable(excerpt(key)));
+}
+
+Result<std::unique_ptr<Dock>> Dock::open(ingest::TableOptions options, ingest::Services services,
+                                         upsert::IndexLimits index_limits) {
+  catalog::Table table = CALVE_TRY(load_or_create(options, services));
+  table = CALVE_TRY(ingest::set_up(services.catalog, std::move(table), options));
+  if (options.topics.empty() && table::is_own_table(*table.metadata) &&
+      !CALVE_TRY(table::read_progress(*table.metadata)).follows_a_source())
+    CALVE_TRY(services.control.note_pushed(format_as(options.name)));
+  return std::make_unique<Dock>(std::move(options), services, std::move(index_limits), std::move(table));
+}
+
+Dock::Dock(ingest::TableOptions options, ingest::Services services, upsert::IndexLimits index_limits,
+           catalog::Table table)
+    : options_(std::move(options)),
+      services_(services),
+      index_limits_(std::move(index_limits)),
+      table_(std::move(table)),
+      keys_(services.catalog, services.clock, services.random),
+      dead_letters_(options_.name, services) {}
+
+Result<catalog::Table> Dock::begin(Duration patience) {
+  abandon();
+  const std::string uuid = table_.metadata->uuid;
+  if (options_.keying.has_index()) {
+    if (!writer_) {
+      auto writer = std::make_unique<upsert::KeyedWriter>(
+          options_.keying, upsert::Purpose::stream, index_limits_,
+          upsert::Environment{services_.catalog, services_.clock, services_.random});
+      CALVE_TRY(table::unless_overtaken(services_.catalog, table_, writer->warm_up(table_)));
+      writer_ = std::move(writer);
+    }
+    turn_ = CALVE_TRY(services_.control.take_turn(uuid, patience, services_.clock, services_.random));
+  }
+  table_ = CALVE_TRY(table::load_same_table(services_.catalog, options_.name, uuid));
+  if (const Result<> agrees =
+          table::check_history(*table_.metadata, CALVE_TRY(table::read_progress(*table_.metadata)));
+      !agrees) {
+    return fail(ErrorKind::needs_decision,
+                "{}. To go on without those rows, run `calve rollback {} --to {} --skip{}`",
+                agrees.error().message, options_.name, table::head_of(table_).value_or(iceberg::SnapshotId{}),
+                options_.command_flags);
+  }
+  return table_;
+}
+
+void Dock::abandon() {
+  if (writer_ && writer_->has_staged()) writer_.reset();
+  turn_.reset();
+}
+
+Result<std::optional<Answer>> Dock::recall(const Idempotency& idempotency) {
+  if (idempotency.key.empty()) return std::nullopt;
+  const std::optional<KeyEntry> entry = CALVE_TRY(keys_.find(table_, hash_key(idempotency.key)));
+  if (!entry) return std::nullopt;
+  if (entry->fingerprint != idempotency.fingerprint) return key_reused(idempotency.key);
+  return parse_answer(entry->answer);
+}
+
+Result<table::Commit> Dock::prepare(Shipment shipment, const KeyHash& marker) {
+  table::Commit commit{.table_uuid = table_.metadata->uuid,
+                       .pushed = shipment.outcomes,
+                       .dead_letters_drained = dead_letters_.drained(),
+                       .migration = table::last_migration(*table_.metadata)};
+  ingest::Batch& batch = shipment.batch;
+  batch.advances[{}].outcomes = shipment.outcomes;
+  if (options_.refining.watches_quality) ingest::tally_quality(batch, options_, services_.clock, commit);
+  if (!batch.dead_letters.empty()) commit.dead_letters = CALVE_TRY(dead_letters_.write(batch.dead_letters));
+  commit.files.added = std::move(batch.files);
+
+  const Instant now = services_.clock.now();
+  std::vector<KeyEntry> entries{{marker, now + marker_life}};
+  for (const auto& [idempotency, answer] : shipment.receipts) {
+    if (idempotency.key.empty()) continue;
+    entries.push_back({hash_key(idempotency.key), now + options_.idempotency_window, idempotency.fingerprint,
+                       to_json(answer)});
+  }
+  if (entries.size() > 1) CALVE_TRY(keys_.check_has_room(*table_.metadata));
+  CALVE_TRY(keys_.add_to(commit, table_, std::move(entries)));
+  return commit;
+}
+
+Result<table::Commit> Dock::in_place_of_all(table::Commit commit) {
+  table_ = CALVE_TRY(table::load_same_table(services_.catalog, options_.name, commit.table_uuid));
+  table::Inventory present;
+  CALVE_TRY(table::unless_overtaken(services_.catalog, table_, present.refresh(table_)));
+  commit.files.removed = present.all_files();
+  commit.precondition = [head = table::head_of(table_),
+                         other = commit.precondition](const catalog::Table& now) {
+    return table::head_of(now) == head ? other(now) : false;
+  };
+  return commit;
+}
+
+Result<table::Committed> Dock::persist(const std::function<Result<table::Committed>()>& attempt,
+                                       Duration patience) {
+  const Duration deadline = services_.clock.uptime() + patience;
+  bool is_in_doubt = false;
+  for (Duration pause = 20ms;; pause = std::min<Duration>(pause * 2, 1s)) {
+    Result<table::Committed> committed = attempt();
+    if (committed) return committed;
+    is_in_doubt |= committed.error().kind == ErrorKind::unknown_outcome;
+    if (!committed.error().is_transient() || services_.clock.uptime() >= deadline) {
+      if (is_in_doubt) committed.error().kind = ErrorKind::unknown_outcome;
+      return committed;
+    }
+    services_.clock.sleep(pause);
+  }
+}
+
+// A void commit may be void because an earlier attempt at it has landed.
+Result<bool> Dock::has_landed(catalog::Table table, const KeyHash& marker) {
+  for (int looks = 1;; ++looks) {
+    const auto found = keys_.find(table, marker);
+    if (found) return found->has_value();
+    if (looks == marker_looks_max) return fail(ErrorKind::unknown_outcome, "{}", found.error().message);
+    table = table::load_same_table(services_.catalog, options_.name, table.metadata->uuid).value_or(table);
+  }
+}
+
+Result<bool> Dock::commit(Shipment shipment, Duration patience) {
+  // The commit's own key, which keeps it from applying twice even if its snapshot has expired.
+  const KeyHash marker = hash_key("\n" + services_.random.uuid());
+  const bool is_keyed = writer_ && writer_->has_staged();
+  const bool replaces_all = shipment.replaces_all;
+  const table::Commit commit = CALVE_TRY(prepare(std::move(shipment), marker));
+  std::optional<table::Committer> committer;
+  const auto attempt = [&]() -> Result<table::Committed> {
+    if (is_keyed) return writer_->commit(commit);
+    if (!committer) {
+      committer.emplace(services_.catalog, options_.name,
+                        replaces_all ? CALVE_TRY(in_place_of_all(commit)) : commit, services_.clock,
+                        services_.random);
+    }
+    table::Committed committed = CALVE_TRY(committer->run());
+    // The added files are as good on top of a compaction, or of other rows.
+    if (replaces_all && committed.outcome == table::CommitOutcome::superseded &&
+        table::head_of(committed.table) != table::head_of(table_)) {
+      committer.reset();
+      return fail(ErrorKind::conflict, "other writers keep changing the table");
+    }
+    return committed;
+  };
+  const Result<table::Committed> committed = persist(attempt, patience);
+  abandon();
+  table_ = CALVE_TRY(committed).table;
+  if (committed->outcome != table::CommitOutcome::applied && !CALVE_TRY(has_landed(table_, marker))) {
+    if (!replaces_all && committer && committer->abandon(*table_.store)) keys_.tidy(table_);
+    return false;
+  }
+  keys_.tidy(table_);
+  drain();
+  return true;
+}
+
+// The letters are safe either way, and a later commit or a worker drains them.
+void Dock::drain() {
+  const Result<> drained =
+      table::read_progress(*table_.metadata).and_then([&](const table::Progress& progress) {
+        return dead_letters_.drain(table_.metadata->uuid, progress);
+      });
+  if (!drained)
+    log::warning("{}: its dead letters are yet to reach their table: {}", options_.name,
+                 drained.error().message);
+}
+
+}  // namespace calve::push

@@ -1,0 +1,130 @@
+#include "service/inputs.h"
+
+#include <fnmatch.h>
+#include <glob.h>
+
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+
+#include "push/spool.h"
+#include "storage/local_store.h"
+#include "storage/location.h"
+
+namespace calve::service {
+namespace {
+
+// Such as _SUCCESS, .DS_Store and Excel's lock files.
+bool is_bookkeeping(std::string_view path_in_folder) {
+  return std::ranges::any_of(path_in_folder | std::views::split('/'), [](const auto& step) {
+    const std::string_view name(step);
+    return name.starts_with('.') || name.starts_with('_') || name.starts_with("~$");
+  });
+}
+
+Result<files::Input> spool_stream(std::istream& stream, std::string name) {
+  const auto spool = CALVE_TRY(push::Spool::create());
+  std::vector<char> buffer(1_MiB);
+  while (stream.read(buffer.data(), std::ssize(buffer)) || stream.gcount() > 0)
+    CALVE_TRY(spool->append({buffer.data(), static_cast<size_t>(stream.gcount())}));
+  if (!stream.eof()) return fail(ErrorKind::invalid, "{} cannot be read", name);
+  return push::Spool::as_input(spool, std::move(name));
+}
+
+class InputFinder {
+ public:
+  explicit InputFinder(std::shared_ptr<storage::ObjectStore> store) : store_(std::move(store)) {}
+
+  Result<> add(const std::string& name) {
+    matches_ = 0;
+    if (name == "-") {
+      if (seen_.insert(name).second) inputs_.push_back(CALVE_TRY(spool_stream(std::cin, "standard input")));
+      return {};
+    }
+    if (name.starts_with("file://")) return add(name.substr(std::string_view("file://").size()));
+    CALVE_TRY(name.contains("://") ? add_objects(name) : add_paths(name));
+    if (matches_ > 0) return {};
+    return fail(ErrorKind::invalid, "there is no file {}; check the name, or pass - for standard input",
+                name);
+  }
+
+  std::vector<files::Input> take() { return std::move(inputs_); }
+
+ private:
+  void add_file(std::string name, const std::string& location) {
+    ++matches_;
+    if (!seen_.insert(location).second) return;
+    inputs_.push_back(
+        {std::move(name), [store = store_, location] -> Result<std::shared_ptr<const storage::ObjectReader>> {
+           return store->open(location);
+         }});
+  }
+
+  Result<> add_objects(const std::string& url) {
+    if (const auto address = storage::Address::parse(url); !address)
+      return fail(ErrorKind::invalid, "{}", address.error().message);
+    const size_t wildcard = url.find_first_of("*?[");
+    if (!url.ends_with('/')) {
+      const auto opened = store_->open(url);
+      if (opened) return add_file(url, url), Result<>();
+      if (opened.error().kind != ErrorKind::not_found && wildcard == std::string::npos)
+        return std::unexpected(opened.error());
+    }
+    const bool is_folder = wildcard == std::string::npos;
+    const std::string folder =
+        is_folder && !url.ends_with('/') ? url : url.substr(0, url.rfind('/', wildcard));
+    for (const storage::ObjectInfo& object : CALVE_TRY(store_->list(folder))) {
+      const bool is_wanted = is_folder ? !is_bookkeeping(object.location.substr(folder.size()))
+                                       : fnmatch(url.c_str(), object.location.c_str(),
+                                                 url.contains("**") ? 0 : FNM_PATHNAME | FNM_PERIOD) == 0;
+      if (is_wanted && !object.location.ends_with('/')) add_file(object.location, object.location);
+    }
+    return {};
+  }
+
+  Result<> add_paths(const std::string& pattern) {
+    if (std::error_code ignored; std::filesystem::exists(pattern, ignored)) return add_path(pattern);
+    glob_t found{};
+    const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): without GLOB_TILDE it touches nothing that is shared
+    if (glob(pattern.c_str(), 0, nullptr, &found) != 0) return {};
+    for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) CALVE_TRY(add_path(path));
+    return {};
+  }
+
+  Result<> add_path(const std::filesystem::path& path) try {
+    if (std::filesystem::is_regular_file(path)) {
+      add_file(path, storage::local_location(std::filesystem::canonical(path)));
+    } else if (std::filesystem::is_directory(path)) {
+      std::set<std::filesystem::path> within;
+      for (const auto& entry : std::filesystem::recursive_directory_iterator(path)) {
+        if (entry.is_regular_file() && !is_bookkeeping(entry.path().lexically_relative(path).string()))
+          within.insert(entry);
+      }
+      for (const std::filesystem::path& file : within) CALVE_TRY(add_path(file));
+    } else {
+      std::ifstream pipe(path, std::ios::binary);
+      inputs_.push_back(CALVE_TRY(spool_stream(pipe, path)));
+      ++matches_;
+    }
+    return {};
+  } catch (const std::filesystem::filesystem_error& error) {
+    return fail(ErrorKind::invalid, "{} cannot be read: {}", error.path1().string(), error.code().message());
+  }
+
+  std::shared_ptr<storage::ObjectStore> store_;
+  std::vector<files::Input> inputs_;
+  std::set<std::string> seen_;
+  size_t matches_ = 0;  // Of the name in hand.
+};
+
+}  // namespace
+
+Result<std::vector<files::Input>> find_inputs(const std::vector<std::string>& names,
+                                              const std::shared_ptr<storage::ObjectStore>& store) {
+  InputFinder finder(store);
+  for (const std::string& name : names) CALVE_TRY(finder.add(name));
+  return finder.take();
+}
+
+}  // namespace calve::service

@@ -1,0 +1,186 @@
+#include "service/pushing.h"
+
+#include "base/text.h"
+#include "ingest/dead_letters.h"
+#include "ingest/route_options.h"
+#include "models/model.h"
+#include "models/state.h"
+#include "operations/migration.h"
+#include "service/settings.h"
+#include "service/upkeep.h"
+#include "shape/columns.h"
+#include "table/own_table.h"
+#include "table/provenance.h"
+#include "upsert/signature.h"
+
+namespace calve::service {
+namespace {
+
+const ingest::TableOptions* listed_options(const Config& config, const catalog::TableName& name) {
+  const auto find_in = [&](const std::vector<ingest::TableOptions>& tables) {
+    const auto found = std::ranges::find(tables, name, &ingest::TableOptions::name);
+    return found == tables.end() ? nullptr : &*found;
+  };
+  for (const ClusterConfig& cluster : config.clusters | std::views::values) {
+    if (const ingest::TableOptions* options = find_in(cluster.tables)) return options;
+  }
+  return find_in(config.topicless);
+}
+
+// What it is, if its rows follow from something else.
+std::string_view derived_kind(const Config& config, const catalog::TableName& name,
+                              const iceberg::Properties& properties) {
+  const auto is_its_model = [&](const auto& model) { return model->options.name == name; };
+  const auto is_its_route = [&](const RouteConfig& route) { return route.options->name == name; };
+  const auto is_fed = [&](const maintain::Options& table) { return table.name == name && table.feeder; };
+  if (std::ranges::any_of(config.models, is_its_model) || properties.contains(models::state_property))
+    return "a model";
+  if (std::ranges::any_of(config.routes, is_its_route) || properties.contains(ingest::ledger_property))
+    return "a route";
+  if (properties.contains(ingest::route_property)) return "one of a route's tables";
+  if (properties.contains(ingest::history_property)) return "the history of a mirror";
+  if (std::ranges::any_of(config.maintained, is_fed) || properties.contains(table::fed_by_property))
+    return "another table's dead letters or archive";
+  return "";
+}
+
+Result<ingest::TableOptions> unlisted_options(const Config& config, const catalog::TableName& name,
+                                              const iceberg::TableMetadata* table) {
+  ingest::TableOptions options = config.defaults;
+  options.name = name;
+  options.topics.clear();
+  if (table == nullptr) {
+    CALVE_TRY(parse_table_name(format_as(name)));
+    return options;
+  }
+  const upsert::StoredKeying stored = CALVE_TRY(upsert::stored_keying(*table));
+  const bool has_other_logic = table->properties.contains(table::provenance_property) &&
+                               CALVE_TRY(table::read_provenance(table->properties)) !=
+                                   CALVE_TRY(table::read_provenance(options.properties));
+  const bool is_keyed_alike = stored.options.mode == options.keying.mode &&
+                              std::ranges::equal(stored.options.key, options.keying.key, {}, {}, fold_case);
+  if (has_other_logic || (stored.has_more_settings && !is_keyed_alike)) {
+    return fail(ErrorKind::invalid,
+                "it has {}, which its records must go through; use the configuration that lists it",
+                has_other_logic ? "a mask, SQL or expectations" : "settings for its key");
+  }
+  if (stored.options.mode != options.keying.mode || (stored.options.is_mirror() && !is_keyed_alike)) {
+    options.keying = stored.options;
+    ingest::apply_keying(options);
+  }
+  // The defaults are for new tables. This one's layout may be another configuration's, or another engine's.
+  options.partition_by.reset();
+  options.sort_by.reset();
+  std::erase_if(options.properties,
+                [](const auto& property) { return property.first != table::provenance_property; });
+  if (!table::is_own_table(*table) && table->schema().find(shape::kafka_column) == nullptr)
+    options.properties[std::string(shape::own_columns_property)] = "false";
+  return options;
+}
+
+}  // namespace
+
+Result<ingest::TableOptions> pushed_options(const Config& config, const catalog::TableName& name,
+                                            const iceberg::TableMetadata* table) {
+  const ingest::TableOptions* listed = listed_options(config, name);
+  const iceberg::Properties none;
+  const iceberg::Properties& properties = table != nullptr    ? table->properties
+                                          : listed != nullptr ? listed->properties
+                                                              : none;
+  if (const std::string_view kind = derived_kind(config, name, properties); !kind.empty())
+    return fail(ErrorKind::invalid, "it is {}, and takes no records of its own; choose another table", kind);
+  ingest::TableOptions options =
+      listed != nullptr ? *listed : CALVE_TRY(unlisted_options(config, name, table));
+  options.command_flags = config.command_flags;
+  if (options.keeps_history)
+    return fail(ErrorKind::invalid, "its history would miss these records; send them to its topic");
+  if (options.keying.has_index() && options.keying.key.empty()) {
+    return fail(
+        ErrorKind::invalid,
+        "its rows are matched by the Kafka key, which these records lack; send them to its topic, or to a "
+        "table that names its columns under 'key'");
+  }
+  return options;
+}
+
+Result<std::vector<maintain::Options>> find_pushed_tables(const Config& config, const Warehouse& warehouse,
+                                                          const std::set<catalog::TableName>& known) {
+  std::vector<maintain::Options> maintained;
+  for (const std::string& text : CALVE_TRY(warehouse.control().pushed_tables())) {
+    const Result<catalog::TableName> name = catalog::TableName::parse(text);
+    if (!name || known.contains(*name)) continue;
+    const Result<catalog::Table> table = warehouse.catalog().load(*name);
+    const auto progress =
+        table.and_then([](const catalog::Table& found) { return table::read_progress(*found.metadata); });
+    // One that has since been given a topic is kept by the workers that read that.
+    if (!progress || progress->follows_a_source() || !table::is_own_table(*table->metadata)) continue;
+    if (!ingest::DeadLetterTable(*name, warehouse.services()).drain(table->metadata->uuid, *progress))
+      continue;
+    // No rows are dropped or moved from a table that the configuration does not name.
+    std::ignore = add_upkeep({.name = *name},
+                             {.runs_in_background = config.upkeep_defaults.runs_in_background,
+                              .may_be_absent = true,
+                              .freshness = config.defaults.freshness,
+                              .settings = config.upkeep_defaults.settings},
+                             maintained);
+  }
+  return maintained;
+}
+
+size_t pushed_bytes_for(const Config& config) {
+  const bool reads_kafka = std::ranges::any_of(
+      config.clusters | std::views::values,
+      [](const ClusterConfig& cluster) { return !cluster.tables.empty() || !cluster.patterns.empty(); });
+  return (config.memory_limit - 96_MiB) / (reads_kafka ? 8 : 4);
+}
+
+Result<LoadMode> parse_load_mode(const std::string& text) {
+  constexpr auto load_modes = std::to_array<std::string_view>({"", "append", "upsert", "replace"});
+  const auto* found = std::ranges::find(load_modes, fold_case(trim(text)));
+  if (found != load_modes.end()) return static_cast<LoadMode>(found - load_modes.begin());
+  return fail(ErrorKind::invalid, "the mode '{}' is not one of append, upsert and replace", excerpt(text));
+}
+
+Result<> aim_load(push::LoadRequest& request, const Config& config, const Warehouse& warehouse,
+                  const catalog::TableName& name, LoadMode mode, const std::vector<std::string>& key) {
+  const Result<catalog::Table> table = warehouse.catalog().load(name);
+  if (!table && table.error().kind != ErrorKind::not_found) return std::unexpected(table.error());
+  ingest::TableOptions& options = request.table;
+  options = CALVE_TRY(pushed_options(config, name, table ? table->metadata.get() : nullptr));
+  upsert::Options& keying = options.keying;
+  request.replaces = mode == LoadMode::replace;
+  const auto refuse = [](std::string_view reason) { return fail(ErrorKind::invalid, "{}", reason); };
+
+  if (keying.mode == upsert::Mode::debezium)
+    return refuse("it mirrors a database, and a file's rows are not its changes; choose another table");
+  if (mode == LoadMode::append && (keying.is_mirror() || !key.empty()))
+    return refuse(
+        "a row with a key replaces the one that has it, so the mode cannot be append; leave the mode out");
+  if (request.replaces && (!options.topics.empty() ||
+                           (table && CALVE_TRY(table::read_progress(*table->metadata)).follows_a_source())))
+    return refuse(
+        "it has rows from a topic, which would not be read again, so they cannot be replaced; append, or "
+        "choose another table");
+  const auto is_immutable = [](const iceberg::Properties& properties) {
+    const auto found = properties.find(operations::immutable_property);
+    return found != properties.end() && found->second == "true";
+  };
+  if ((request.replaces || !key.empty()) &&
+      (is_immutable(options.properties) || (table && is_immutable(table->metadata->properties))))
+    return refuse("it is immutable, so rows can only be appended");
+  if (key.empty() && mode == LoadMode::upsert && !keying.is_mirror())
+    return fail(ErrorKind::invalid, "an upsert needs the columns that identify a row; add {}",
+                request.reading.spell("key", "COLUMN"));
+  if (key.empty() || (keying.is_mirror() && std::ranges::equal(key, keying.key, {}, fold_case, fold_case)))
+    return {};
+  if (keying.has_index())
+    return fail(ErrorKind::invalid, "it has a key of its own, {}; leave the key out",
+                fmt::join(keying.key, ", "));
+  keying = {.mode = upsert::Mode::upsert,
+            .key = key,
+            .is_one_off = table || listed_options(config, name) != nullptr};
+  ingest::apply_keying(options);
+  return {};
+}
+
+}  // namespace calve::service
