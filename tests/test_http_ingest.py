@@ -12,8 +12,9 @@ import pytest
 from harness.api import DESCRIPTION, Api, json_lines
 from harness.java import agreed_rows
 from harness.kafka import numbered
-from harness.lake import make_key
+from harness.lake import make_key, use_postgres
 from harness.paths import CHECKOUT
+from harness.relay import Relay
 from harness.table import local_path, record_fields
 from harness.waiting import wait_until
 from harness.web import call
@@ -45,7 +46,7 @@ def test_every_form_of_body_gives_the_same_rows(calve, java):
         assert calve.table(f"shop.{name}").records() == EVENTS, name
     assert api.post("shop.array", {"id": 3, "more": True}).json["rows"] == 1
     assert [row["more"] for row in agreed_rows(java, calve.table("shop.array"))] == [None, None, True]
-    assert calve.status(calve.table("shop.array"))["rows"] == 3
+    calve.wait_for_status(calve.table("shop.array"), rows=3, state="on_request")
     calve.call("wait", "shop.array", "--through", "now", "--timeout", "10s")
 
 
@@ -65,7 +66,7 @@ def test_bad_records_are_reported_kept_and_retried(calve):
     assert [row["value"] for row in table.dead_letters.rows()] == body.splitlines()[2:5]
     api.worker.terminate()
     calve.config["tables"]["shop.events"]["schema"]["note"] = "string"
-    calve.call("dlq", "retry", table.name, "--code", "unknown_field")
+    calve.call("dlq", "retry", table.name)
     assert (table.ids(), len(table.dead_letters.rows())) == ([1, 4, 5], 2)
 
 
@@ -152,6 +153,35 @@ def test_any_worker_upserts_beside_the_topic(calve, topic, java):
     assert rows == [(id_, 30) for id_ in range(1, 10)]
 
 
+def test_duplicates_are_dropped_and_change_events_applied(calve):
+    calve.config["tables"] = {
+        "shop.once": {"dedupe": {"key": "id", "window": "1h"}},
+        "shop.mirror": {"mode": "debezium", "key": ["id"]},
+    }
+    api = Api(calve)
+    assert [api.post("shop.once", [{"id": 1}, {"id": n}]).json["duplicates"] for n in (1, 2)] == [1, 1]
+    assert calve.table("shop.once").ids() == [1, 2]
+    changes = [("c", None, {"id": 1}), ("c", None, {"id": 2}), ("d", {"id": 1}, None)]
+    for lsn, (op, before, after) in enumerate(changes):
+        source = {"connector": "postgresql", "lsn": lsn}
+        api.post("shop.mirror", {"op": op, "before": before, "after": after, "source": source})
+    assert calve.table("shop.mirror").ids() == [2]
+
+
+def test_an_outage_gets_503_and_ends_by_itself(calve, postgres):
+    with Relay(postgres.port) as relay:
+        use_postgres(calve, postgres, relay.port)
+        api = Api(calve)
+        api.post("shop.events", {"id": 1})
+        relay.cut()
+        assert api.post("shop.events", {"id": 2}, idempotency_key="a").status == 503
+        relay.restore()
+        wait_until(
+            "it is taken", lambda: api.post("shop.events", {"id": 2}, idempotency_key="a").status == 200
+        )
+        assert calve.sql("select sum(id) as ids from shop.events") == [{"ids": 3}]
+
+
 def test_tables_that_requests_make_are_maintained_and_feed_models(calve):
     calve.config["defaults"]["maintenance"] = {"quiet_after": "1s"}
     table, api = calve.table("shop.events"), Api(calve)
@@ -219,7 +249,7 @@ def test_bad_requests_are_refused_and_leave_nothing(calve, topic):
         ("shop.t", b'[{"id":1},\n{"id":2}', {}, 400, "line"),
         ("shop.t", b"[" * 1_000_000, {}, 400, ""),
         ("shop.t", b'{"id":1}', {"content_encoding": "gzip"}, 400, "not gzip"),
-        ("shop.t", gzip.compress(b'{"id":1}')[:-5], {}, 400, "gzip"),
+        ("shop.t", gzip.compress(b'{"id":1}')[:-5], {}, 400, "cut short"),
         ("shop.t", b'{"id":1}', {"content_encoding": "br"}, 415, "gzip, zstd"),
         ("shop.t", b'{"id":1}', {"idempotency_key": "k" * 256}, 400, "255"),
         ("shop.t", b"", {"content_length": str(17 << 20)}, 413, "16"),

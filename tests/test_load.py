@@ -4,6 +4,7 @@ import os
 import pty
 import signal
 import subprocess
+import time
 from datetime import date
 
 import pyarrow as pa
@@ -123,7 +124,7 @@ def test_a_broken_file_or_a_dry_run_changes_nothing(calve, table):
         ["extra", "string", "new"],
     ]
     assert not calve.warehouse.exists()
-    assert "broken.jsonl, line 80001" in calve.call("load", table.name, good, broken, expect=2).stderr
+    assert "broken.jsonl: line 80001" in calve.call("load", table.name, good, broken, expect=2).stderr
     assert table.metadata_location() is None
 
     calve.call("load", table.name, write(calve, "first.csv", "sku,price\na,1\n"))
@@ -148,6 +149,22 @@ def test_a_load_obeys_the_configuration(calve, table, topic):
     topic.send(numbered(3, 4))
     calve.catch_up()
     assert table.ids() == [10, 20, 30]
+
+
+def test_a_long_upsert_lands_beside_a_busy_topic(calve, table, topic):
+    calve.define(topic, table.name, mode="upsert", key=["id"], freshness="100ms")
+    topic.send([{"id": -1, "text": "0"}])
+    calve.start()
+    calve.wait_for_rows(table, 1)
+    loading, sent = calve.spawn("load", table.name, write_large(calve, 300_000)), 0
+    while loading.exit_code is None:
+        sent += 1
+        topic.send([{"id": -1, "text": str(sent)}])
+        time.sleep(0.02)
+    loading.finish()
+    wait_until("the topic is read", lambda: calve.status(table)["partitions"][0]["next_offset"] == sent + 1)
+    query = f"select count(*) as n, max(text) filter (id = -1) as last from {table.name}"
+    assert calve.sql(query) == [{"n": 300_001, "last": str(sent)}]
 
 
 def test_another_engines_table_gets_no_columns_of_calves(calve, table):
@@ -191,7 +208,7 @@ def test_uploads(calve, table):
     }
     refusals = [
         (b"since\n03/04/2026\n", {}, 422, "date-order=dmy"),
-        (b'a,b\n1,2\n"3,4\n', {"name": "x.csv"}, 422, "x.csv, line 3"),
+        (b'a,b\n1,2\n"3,4\n', {"name": "x.csv"}, 422, "x.csv: line 3"),
         (body, {"mdoe": "replace"}, 400, "did you mean 'mode'"),
         (body, {"mode": "upsert"}, 409, "key=COLUMN"),
         (b"", {}, 400, "empty"),

@@ -77,7 +77,8 @@ Result<> load(service::Overrides overrides, const LoadArguments& arguments) {
       CALVE_TRY(service::find_inputs(arguments.files, service::Warehouse::connect_store(config).own_store));
 
   using IfMissing = service::Warehouse::IfMissing;
-  const auto warehouse = CALVE_TRY(service::Warehouse::open(config, arguments.dry_run ? IfMissing::look_empty : IfMissing::create));
+  const auto warehouse = CALVE_TRY(
+      service::Warehouse::open(config, arguments.dry_run ? IfMissing::look_empty : IfMissing::create));
   CALVE_TRY(
       in_context(format_as(name), service::aim_load(request, config, warehouse, name, mode, arguments.key)));
   const MemoryGuard memory_guard(config.memory_limit);

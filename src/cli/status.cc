@@ -16,6 +16,9 @@ namespace {
 using json = nlohmann::ordered_json;
 
 std::string state_of(const service::TableStatus& table) {
+  if (!table.state && table.progress.sources.contains(table::pushed_source) &&
+      !table.progress.follows_a_source())
+    return "on_request";
   return std::string(table.state ? to_string(*table.state) : "not_running");
 }
 

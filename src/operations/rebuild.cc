@@ -116,7 +116,7 @@ class Rebuild {
           "{} has not yet read some records of {} that this table has, and Kafka may have lost them",
           log_.table().name, *lead)));
     }
-    if (before_.sources.contains(table::pushed_source))
+    if (before_.position(table::pushed_source, 0).next > 0)
       CALVE_TRY(unless_allowed("some of its records came by HTTP or from files, and cannot be read again"));
     CALVE_TRY(check_masks_hide_nothing());
     // Debezium's deletes are records of their own.

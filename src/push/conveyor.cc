@@ -107,7 +107,7 @@ Result<> Conveyor::accept(Item item, Cargo* cargo) {
     }
     if (!decoded.rejects.empty()) {
       const decode::Reject& reject = decoded.rejects[0];
-      return fail(ErrorKind::invalid, "{}, {} {}: {}", source.name, source.place_word,
+      return fail(ErrorKind::invalid, "{}: {} {}: {}", source.name, source.place_word,
                   parcel->lines[reject.record], reject.reason);
     }
     const size_t first = std::exchange(begin, decoded.end);

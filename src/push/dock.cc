@@ -57,6 +57,7 @@ Result<catalog::Table> Dock::begin(Duration patience) {
   abandon();
   const std::string uuid = table_.metadata->uuid;
   if (options_.keying.has_index()) {
+    CALVE_TRY(ask_for_turns());
     if (!writer_) {
       auto writer = std::make_unique<upsert::KeyedWriter>(
           options_.keying, upsert::Purpose::stream, index_limits_,
@@ -76,6 +77,23 @@ Result<catalog::Table> Dock::begin(Duration patience) {
                 options_.command_flags);
   }
   return table_;
+}
+
+// A topic's reader takes turns only once the table has this source, and would void every long commit till
+// then.
+Result<> Dock::ask_for_turns() {
+  const table::Progress progress = CALVE_TRY(table::read_progress(*table_.metadata));
+  if (!progress.follows_a_source() || progress.sources.contains(table::pushed_source) ||
+      options_.keying.is_one_off)
+    return {};
+  table::Committer committer(services_.catalog, options_.name,
+                             {.table_uuid = table_.metadata->uuid, .pushed = table::Outcomes{}},
+                             services_.clock, services_.random);
+  Result<table::Committed> committed = committer.run_patiently();
+  // It has no rows, so its outcome does not matter to the caller.
+  if (!committed && committed.error().is_transient()) committed.error().kind = ErrorKind::unavailable;
+  table_ = CALVE_TRY(committed).table;
+  return {};
 }
 
 void Dock::abandon() {

@@ -53,6 +53,7 @@ class Dock {
   void abandon();
 
  private:
+  Result<> ask_for_turns();
   Result<table::Commit> prepare(Shipment shipment, const KeyHash& marker);
   Result<table::Commit> in_place_of_all(table::Commit commit);
   Result<table::Committed> persist(const std::function<Result<table::Committed>()>& attempt,

@@ -47,6 +47,11 @@ class Loader {
     Result<catalog::Table> table = services_.catalog.load(options().name);
     if (!table && table.error().kind != ErrorKind::not_found) return std::unexpected(table.error());
     if (table) present_ = *std::move(table);
+    if (present_ && !request_.is_dry_run) {
+      // A retry need not read the files, which may not even suit the table any more.
+      Dock dock(options(), services_, request_.index_limits, *present_);
+      if (CALVE_TRY(recall(dock))) return note_columns(*present_), std::move(loaded_);
+    }
     CALVE_TRY(survey());
     CALVE_TRY(rehearse());
     if (request_.is_dry_run) return std::move(loaded_);
@@ -132,6 +137,21 @@ class Loader {
     return records;
   }
 
+  void note_columns(const catalog::Table& table) {
+    for (const iceberg::Field& field : table.metadata->schema().fields) {
+      if (shape::is_added_column(field)) continue;
+      loaded_.columns.push_back(field);
+      if (!present_ || present_->metadata->schema().find(field.name) == nullptr)
+        loaded_.new_columns.insert(field.name);
+    }
+  }
+
+  Result<bool> recall(Dock& dock) {
+    std::optional<Answer> earlier = CALVE_TRY(dock.recall(request_.idempotency));
+    if (earlier) loaded_.answer = *earlier;
+    return earlier.has_value();
+  }
+
   Result<> rehearse() {
     catalog::DraftCatalog draft(services_.catalog, services_.clock,
                                 present_.value_or(catalog::Table{options().name}));
@@ -142,22 +162,14 @@ class Loader {
     loaded_.answer.outcomes.rows = CALVE_TRY(convey_all(Stage::checking, table, services, {}));
     if (loaded_.answer.outcomes.rows == 0 && !present_)
       return fail(ErrorKind::invalid, "there are no rows to make a table from");
-    for (const iceberg::Field& field : table.metadata->schema().fields) {
-      if (shape::is_added_column(field)) continue;
-      loaded_.columns.push_back(field);
-      if (!present_ || present_->metadata->schema().find(field.name) == nullptr)
-        loaded_.new_columns.insert(field.name);
-    }
+    note_columns(table);
     return {};
   }
 
   // False if it must be done again.
   Result<bool> land(Dock& dock) {
     catalog::Table table = CALVE_TRY(dock.begin(load_patience));
-    if (std::optional<Answer> earlier = CALVE_TRY(dock.recall(request_.idempotency))) {
-      loaded_.answer = *std::move(earlier);
-      return true;
-    }
+    if (CALVE_TRY(recall(dock))) return true;
     upsert::KeyedWriter* writer = dock.writer();
     if (writer != nullptr && request_.replaces) CALVE_TRY(writer->clear(table));
     std::vector<Cargo> cargoes;
@@ -170,7 +182,7 @@ class Loader {
     Dock::Shipment shipment{.replaces_all = request_.replaces && writer == nullptr};
     for (Cargo& cargo : cargoes) CALVE_TRY(cargo.close(shipment.batch, shipment.outcomes));
     if (const ingest::DeadLetters& letters = shipment.batch.dead_letters; !letters.empty()) {
-      return fail(ErrorKind::invalid, "{}, record at {}: {}", letters.records().partition_of(0).topic,
+      return fail(ErrorKind::invalid, "{}: at {}: {}", letters.records().partition_of(0).topic,
                   letters.records().offset(0), letters.rejects()[0].reason);
     }
     loaded_.answer = {shipment.outcomes};

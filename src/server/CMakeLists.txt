@@ -8,3 +8,4 @@ file(CONFIGURE OUTPUT openapi.cc @ONLY CONTENT [[
 std::string_view calve::server::openapi_description() { return R"json(@text@)json"; }
 ]])
 target_sources(calve_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/openapi.cc)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/openapi.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -31,7 +31,7 @@ net::Response Refusal::response() const {
                                                    iceberg::json::quote(message), type, status),
                                        status);
   if (status == 401) answer.headers["WWW-Authenticate"] = R"(Bearer realm="calve")";
-  if (status == 429 || status == 503) answer.headers["Retry-After"] = "1";
+  if (status == 429) answer.headers["Retry-After"] = "1";
   return answer;
 }
 

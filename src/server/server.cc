@@ -48,6 +48,10 @@ class BuiltInCatalog {
   std::jthread sweeper_;
 };
 
+bool is_for_api(const net::IncomingRequest& request) {
+  return request.path.size() >= 2 && request.path[0] == "api" && request.path[1] == "v1";
+}
+
 class Routes final : public Server {
  public:
   Routes(const service::Config& config, const service::Warehouse& warehouse,
@@ -64,7 +68,10 @@ class Routes final : public Server {
           if (reply) return *std::move(reply);
           if (reply.error().status >= 500)
             log::warning("{} /{}: {}", request.method, fmt::join(request.path, "/"), reply.error().message);
-          return reply.error().response();
+          net::Response response = reply.error().response();
+          // Iceberg's clients would take the header as leave to repeat a commit.
+          if (response.status == 503 && is_for_api(request)) response.headers["Retry-After"] = "1";
+          return response;
         }));
     return {};
   }
@@ -83,8 +90,7 @@ class Routes final : public Server {
       return gate_.issue_token(request);
 
     const access::Client client = CALVE_TRY(gate_.identify(request));
-    if (request.path.size() >= 2 && request.path[0] == "api" && request.path[1] == "v1")
-      return answer_api(api_, request, std::span(request.path).subspan(2), client);
+    if (is_for_api(request)) return answer_api(api_, request, std::span(request.path).subspan(2), client);
     if (request.path.size() < 3 || request.path[0] != "iceberg" || request.path[1] != "v1") {
       return refuse(404, "NotFoundException",
                     "there is nothing here; give engines the catalog's address, which ends in /iceberg");

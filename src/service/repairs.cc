@@ -42,7 +42,10 @@ Result<operations::Retried> retry_letters(const Config& config, const std::strin
                                           const operations::LetterFilter& filter) {
   const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config));
   FoundTable found = CALVE_TRY(find_table(config, warehouse, table));
-  if (!found.options.route && found.options.topics.empty()) {
+  const bool has_own_rules =
+      std::ranges::contains(config.topicless, found.options.name, &ingest::TableOptions::name) &&
+      (found.options.keying.has_index() || found.options.properties.contains(table::provenance_property));
+  if (!found.options.route && found.options.topics.empty() && !has_own_rules) {
     CALVE_TRY(settle_without_file(*CALVE_TRY(warehouse.catalog().load(found.options.name)).metadata,
                                   found.options));
   }

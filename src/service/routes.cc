@@ -88,6 +88,9 @@ Result<FoundTable> find_table(const Config& config, const Warehouse& warehouse, 
   FoundTable found{config.defaults,
                    config.clusters.size() == 1 ? config.clusters.begin()->second : ClusterConfig{}};
   found.options.name = wanted;
+  if (const auto listed = std::ranges::find(config.topicless, wanted, &ingest::TableOptions::name);
+      listed != config.topicless.end())
+    found.options = *listed;
   return found;
 }
 

@@ -60,7 +60,7 @@ def in_kafka_order(rows: list[Row]) -> list[Row]:
 
     def key(row: Row) -> tuple[object, ...]:
         source = (row["_kafka"]["topic"], *position(row)) if row.get("_kafka") else ()
-        return source, repr(record_fields(row))
+        return source, repr(record_fields(row)), row.get("_ingested_at") or 0 if source else 0
 
     return sorted(rows, key=key)
 
