@@ -7,7 +7,7 @@ endforeach()
 # These have no CMake package, or one that drags in every optional dependency.
 foreach(library arrow parquet rdkafka duckdb sqlite3 utf8proc z mimalloc curl aws-cpp-sdk-core aws-crt-cpp
                 aws-cpp-sdk-s3 azure-core azure-identity azure-storage-common azure-storage-blobs pq lmdb xxhash
-                crypto ssl zstd icuuc icui18n minizip)
+                crypto ssl zstd icuuc icui18n minizip orc)
   find_library(${library}_location ${library} REQUIRED)
   add_library(lib::${library} SHARED IMPORTED)
   set_target_properties(lib::${library} PROPERTIES IMPORTED_LOCATION ${${library}_location})

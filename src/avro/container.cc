@@ -60,7 +60,12 @@ Result<ContainerReader> ContainerReader::open(std::string_view file) {
 }
 
 Result<> ContainerReader::read(const std::function<Result<>(Decoder&)>& read_record) const {
-  Decoder blocks(blocks_);
+  return read_blocks(blocks_, block_bytes_max, read_record);
+}
+
+Result<> ContainerReader::read_blocks(std::string_view whole_blocks, size_t bytes_max,
+                                      const std::function<Result<>(Decoder&)>& read_record) const {
+  Decoder blocks(whole_blocks);
   while (!blocks.rest().empty()) {
     const auto count = static_cast<size_t>(blocks.read_long());
     const std::string_view stored = blocks.read_bytes();
@@ -70,7 +75,7 @@ Result<> ContainerReader::read(const std::function<Result<>(Decoder&)>& read_rec
     CALVE_TRY(blocks.status());
     if (count == 0 && stored.empty()) continue;
 
-    const std::string block = CALVE_TRY(decompress(codec_, stored, block_bytes_max));
+    const std::string block = CALVE_TRY(decompress(codec_, stored, bytes_max));
     if (count > (schema_.root().takes_no_bytes ? block_bytes_target : block.size())) {
       return fail(ErrorKind::corrupt, "a block claims more records than it has bytes");
     }

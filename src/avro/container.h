@@ -29,6 +29,12 @@ class ContainerReader {
   // the decoder's.
   Result<> read(const std::function<Result<>(Decoder&)>& read_record) const;
 
+  // A file too large to hold is opened with its first bytes alone. This is what of them follows the header.
+  [[nodiscard]] std::string_view blocks() const { return blocks_; }
+  // As read(), for any whole blocks of the file, each of which may expand to `bytes_max`.
+  Result<> read_blocks(std::string_view whole_blocks, size_t bytes_max,
+                       const std::function<Result<>(Decoder&)>& read_record) const;
+
  private:
   ContainerReader(Schema schema, Metadata metadata, Codec codec, std::string_view sync_marker,
                   std::string_view blocks);

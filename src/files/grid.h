@@ -67,7 +67,6 @@ class Grid {
     std::string name;
     int64_t bytes = 0;
     std::optional<char> separator;  // Nothing for a sheet.
-    std::vector<std::string> notes;
 
     [[nodiscard]] bool is_sheet() const { return !separator; }
     [[nodiscard]] std::string_view place_word() const { return is_sheet() ? "row" : "line"; }

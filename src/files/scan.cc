@@ -134,7 +134,7 @@ Result<Findings> scan(const Table& table, const std::function<void(double)>& on_
   Tally& all = tallies[0];
   for (const Tally& other : std::span(tallies).subspan(1)) all.merge(other);
 
-  Findings findings{std::move(all.columns), all.rows, traits.notes};
+  Findings findings{std::move(all.columns), all.rows, table.notes};
   add_all(findings.notes, blocks->notes());
   add_all(findings.notes, table.header.notes());
   if (all.repeated_headers > 0) {

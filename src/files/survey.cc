@@ -1,8 +1,11 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "files/avro_source.h"
+#include "files/columnar_source.h"
 #include "files/csv_grid.h"
 #include "files/json_source.h"
+#include "files/sheet_choice.h"
 #include "files/source.h"
 #include "files/table_source.h"
 
@@ -40,7 +43,9 @@ Result<std::vector<Table>> csv_tables(const InputFile& file) {
 
 class Surveyor {
  public:
-  explicit Surveyor(const Options& options) : options_(std::make_shared<const Options>(options)) {}
+  explicit Surveyor(const Options& options)
+      : options_(std::make_shared<const Options>(options)),
+        strings_(std::make_shared<SharedStringsCache>(options.memory_bytes / 4)) {}
 
   Result<> add(const Input& input, const std::function<void(double)>& on_progress) {
     const InputFile file = CALVE_TRY(in_context(input.name, InputFile::identify(input, options_)));
@@ -48,10 +53,16 @@ class Surveyor {
       case Format::json:
       case Format::jsonl: sources_.push_back(json_source(file)); return {};
       case Format::xlsx:
-      case Format::xls:
+      case Format::xls: {
+        const auto open = file.format == Format::xlsx ? open_xlsx : open_xls;
+        auto sheets = CALVE_TRY(in_context(input.name, open(file, strings_)));
+        return add_tables(input, CALVE_TRY(choose_sheets(file, std::move(sheets))), on_progress);
+      }
       case Format::parquet:
       case Format::orc:
-      case Format::avro: return fail(ErrorKind::invalid, "{}: only CSV and JSON can be read", input.name);
+        sources_.push_back(CALVE_TRY(in_context(input.name, columnar_source(file))));
+        return {};
+      case Format::avro: sources_.push_back(CALVE_TRY(in_context(input.name, avro_source(file)))); return {};
       default: return add_tables(input, CALVE_TRY(in_context(input.name, csv_tables(file))), on_progress);
     }
   }
@@ -107,6 +118,7 @@ class Surveyor {
   }
 
   std::shared_ptr<const Options> options_;
+  std::shared_ptr<SharedStringsCache> strings_;
   std::vector<std::unique_ptr<Source>>
       sources_;  // With a null for each of the tables, until they have types.
   std::vector<ScannedTable> tables_;

@@ -15,6 +15,7 @@ struct Table {
   std::shared_ptr<const Options> options;
   std::unique_ptr<Grid> grid;
   Header header;
+  std::vector<std::string> notes;
 
   [[nodiscard]] Result<std::unique_ptr<BlockStream>> open(size_t columns) const;
   // Visits the rows of values, and gives the number that repeated the header.

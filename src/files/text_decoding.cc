@@ -1,8 +1,11 @@
 #include "files/text_decoding.h"
 
 #include <algorithm>
+#include <array>
 
 #include <unicode/ucnv.h>
+#include <unicode/utf16.h>
+#include <unicode/utf8.h>
 
 #include "files/encoding_detection.h"
 
@@ -23,6 +26,21 @@ bool is_known_encoding(const std::string& name) {
   UErrorCode status = U_ZERO_ERROR;
   return !name.empty() && ucnv_countAliases(name.c_str(), &status) > 0 &&
          icu::LocalUConverterPointer(ucnv_open(name.c_str(), &status)).isValid() != 0;
+}
+
+void append_code_point(std::string& utf8, char32_t code_point) {
+  std::array<uint8_t, U8_MAX_LENGTH> bytes{};
+  size_t size = 0;
+  U8_APPEND_UNSAFE(bytes, size, code_point);
+  utf8.append(bytes.begin(), bytes.begin() + size);
+}
+
+void append_utf16(std::string& utf8, std::u16string_view units) {
+  for (size_t at = 0; at < units.size();) {
+    char32_t code_point = 0;
+    U16_NEXT(units, at, units.size(), code_point);
+    append_code_point(utf8, code_point);
+  }
 }
 
 Transcoder::Transcoder(const std::string& encoding) : from_(open(encoding)), to_(open("utf-8")) {}

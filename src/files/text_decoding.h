@@ -13,6 +13,10 @@ namespace calve::files {
 
 bool is_known_encoding(const std::string& name);
 
+// A lone surrogate gives bytes that are not valid UTF-8.
+void append_code_point(std::string& utf8, char32_t code_point);
+void append_utf16(std::string& utf8, std::u16string_view units);
+
 // Turns text in one encoding into UTF-8, a part at a time. What is not valid in the encoding becomes the byte
 // 0xFF, which is not valid in UTF-8 either, so that whoever counts lines can say where it is.
 class Transcoder {
