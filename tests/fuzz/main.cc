@@ -22,6 +22,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
         {"short_texts", fuzz::short_texts},
         {"configuration", fuzz::configuration},
         {"sql", fuzz::sql},
+        {"file", fuzz::file},
+        {"xlsx", fuzz::xlsx},
     };
     log::set_level(log::Level::off);
     const char* name =

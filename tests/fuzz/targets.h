@@ -22,5 +22,10 @@ void deletion_vector(std::string_view input);
 void short_texts(std::string_view input);
 void configuration(std::string_view input);
 void sql(std::string_view input);
+// Text, JSON or a whole workbook.
+void file(std::string_view input);
+// Lines of XML, which are given a good archive: a sheet's rows, the strings, the styles and another sheet's
+// rows.
+void xlsx(std::string_view input);
 
 }  // namespace calve::fuzz

@@ -14,6 +14,7 @@ from io import BytesIO
 from pathlib import Path
 
 import fastavro
+import xlwt  # type: ignore[import-untyped]
 
 from harness.evolution import Evolution, to_avro, to_proto
 from harness.paths import CHECKOUT
@@ -67,6 +68,16 @@ def manifests() -> Seeds:
         yield from (stored, plain.getvalue())
 
 
+def old_workbook() -> Seeds:
+    book, file = xlwt.Workbook(), BytesIO()
+    sheet = book.add_sheet("Data")
+    for row, values in enumerate([["x", "y", "ж"], [1, 2, 0.1], [True, "text", xlwt.Formula("A2")]]):
+        for column, value in enumerate(values):
+            sheet.write(row, column, value)
+    book.save(file)
+    yield file.getvalue()
+
+
 def written(target: str) -> Seeds:
     """A file in tests/fuzz/seeds/ has a line of "==" between its seeds, and \\xHH for a byte."""
     for seed in (
@@ -88,6 +99,8 @@ TARGETS: dict[str, Callable[[], Seeds]] = {
     "short_texts": lambda: written("short_texts"),
     "configuration": lambda: written("configuration"),
     "sql": lambda: written("sql"),
+    "file": lambda: iter([*written("file"), *old_workbook()]),
+    "xlsx": lambda: written("xlsx"),
 }
 
 
