@@ -91,6 +91,39 @@ bool is_preamble(Lines lines, size_t width) {
          (full->place - line.place > full - lines.begin() && full[-1].filled <= 2);
 }
 
+// Whether the lines above a supposed header could as well be the table, and it a row with stray cells.
+bool could_be_the_table(Lines above, Lines from_header) {
+  const size_t widest = std::ranges::max_element(above, {}, &Sample::Line::filled)->filled;
+  if ((above.size() == 1 && widest == 1) || above.back().place + 1 < from_header[0].place) return false;
+  const Lines below = from_header.subspan(1);
+  return 2 * std::ranges::count_if(below, [&](const Sample::Line& line) { return line.filled > widest; }) <= std::ssize(below);
+}
+
+// Says whether the first of `lines` is the header, after dropping those that come before the table.
+Result<bool> detect_header(Lines& lines, const Grid::Traits& grid, const Options& options, std::vector<std::string>& notes) {
+  const Lines all = lines;
+  for (const size_t width = table_width(lines); is_preamble(lines, width);) lines = lines.subspan(1);
+  const Lines above = all.first(all.size() - lines.size());
+  const std::string place = fmt::format("{} {}", grid.place_word(), lines[0].place);
+  const std::string as_names = options.spell("header", std::to_string(lines[0].place));
+  if (!above.empty() && could_be_the_table(above, lines)) {
+    return fail(ErrorKind::invalid, "{} is wider than those around it, so the header is unclear; give {} or {}", place,
+                options.spell("header", std::to_string(above[0].place)), as_names);
+  }
+  const Role role = role_of_first(lines);
+  if (role == Role::unclear || (role == Role::values && !above.empty())) {
+    return fail(ErrorKind::invalid, "{} could hold either the columns' names or values; give {} or {}", place, as_names,
+                options.spell("header", "none"));
+  }
+  if (role == Role::values) {
+    notes.push_back(fmt::format("{} holds values, so the columns are numbered; if it names them, give {}", place, as_names));
+  } else if (!above.empty()) {
+    notes.push_back(fmt::format("the header is {}; passed over {} above it, from {}", place, format_count(std::ssize(above), grid.place_word()),
+                                in_quotes(*std::ranges::find_if_not(above[0].cells, &std::string::empty))));
+  }
+  return role == Role::names;
+}
+
 }  // namespace
 
 std::string column_name(std::string_view heading) {
@@ -135,25 +168,7 @@ Result<Header> Header::find(const Sample& sample, const Grid::Traits& grid, cons
   Header header;
   bool has_names = options.header_row != 0;
   if (!options.header_row) {
-    for (const size_t width = table_width(lines); is_preamble(lines, width);) lines = lines.subspan(1);
-    const auto passed_over = std::ssize(sample.lines) - std::ssize(lines);
-    const std::string as_names = options.spell("header", std::to_string(lines[0].place));
-    const Role role = role_of_first(lines);
-    if (role == Role::unclear || (role == Role::values && passed_over > 0)) {
-      return fail(ErrorKind::invalid, "{} {} could hold either the columns' names or values; give {} or {}",
-                  grid.place_word(), lines[0].place, as_names, options.spell("header", "none"));
-    }
-    has_names = role == Role::names;
-    if (!has_names) {
-      header.notes_.push_back(
-          fmt::format("{} {} holds values, so the columns are numbered; if it names them, give {}",
-                      grid.place_word(), lines[0].place, as_names));
-    } else if (passed_over > 0) {
-      const std::string& title = *std::ranges::find_if_not(sample.lines[0].cells, &std::string::empty);
-      header.notes_.push_back(fmt::format("the header is {} {}; passed over {} above it, from {}",
-                                          grid.place_word(), lines[0].place,
-                                          format_count(passed_over, grid.place_word()), in_quotes(title)));
-    }
+    has_names = CALVE_TRY(detect_header(lines, grid, options, header.notes_));
   } else if (has_names && lines[0].place != options.header_row) {
     return fail(ErrorKind::invalid, "{} {} is empty, so it cannot be the header", grid.place_word(),
                 *options.header_row);

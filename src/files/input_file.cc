@@ -82,13 +82,15 @@ Result<Format> format_of(std::string_view start, std::string_view name, const Op
   const std::string ending = ending_of(name);
   const bool is_named_binary = ending == "parquet" || ending == "orc" || ending == "avro";
   const bool is_named_lines = ending == "jsonl" || ending == "ndjson";
-  if (!start.empty() && (options.format ? *options.format >= Format::xlsx : is_named_binary)) {
+  // The reader of CSV is the one that reports an empty file.
+  if (outline.empty() && start.size() < start_bytes && !start.contains('\0')) return Format::csv;
+  if (options.format ? *options.format >= Format::xlsx : is_named_binary) {
     return fail(ErrorKind::invalid,
                 "it does not begin as a file of that format does; if it is text, give {} or {}",
                 options.spell("format", "csv"), options.spell("format", "json"));
   }
   if (options.format && *options.format < Format::xlsx) return *options.format;
-  if (is_named_lines && !outline.starts_with("[")) return Format::json;
+  
   if (outline.starts_with("{\"") || outline.starts_with("{}") || outline.starts_with("[{") ||
       outline == "[]") {
     return Format::json;

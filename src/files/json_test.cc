@@ -74,6 +74,11 @@ TEST(JsonFile, MayBeCompressedOrInUtf16) {
   }
 }
 
+TEST(JsonFile, IsRefusedIfEmpty) {
+  EXPECT_THAT(read_files({{"a.json", "\n"}}), FailsWith(ErrorKind::invalid, "a.json: it is empty"));
+  EXPECT_THAT(must(read_bytes("[]")).rows, IsEmpty());
+}
+
 TEST(Inflate, StopsAtItsLimit) {
   const std::string text(100'000, 'x');
   for (const avro::Codec codec : {avro::Codec::gzip, avro::Codec::zstd}) {
