@@ -10,22 +10,39 @@ namespace {
 // A spreadsheet may pad each line with empty cells, up to its own width.
 constexpr size_t empty_cells_max = 16'384;
 
-// The first line end or `wanted`.
-inline const char* find_line_end_or(char wanted, const char* at) {
-  static_assert(std::endian::native == std::endian::little);
-  constexpr uint64_t ones = 0x0101'0101'0101'0101;
-  for (;; at += sizeof(uint64_t)) {
-    uint64_t word = 0;
-    std::memcpy(&word, at, sizeof word);
-    // Sets the top bit of the first byte that is equal, and of none before it.
-    const auto equal_to = [word](uint8_t byte) {
-      const uint64_t difference = word ^ (ones * byte);
-      return (difference - ones) & ~difference;
-    };
-    const uint64_t found = (equal_to(wanted) | equal_to('\n') | equal_to('\r')) & (ones << 7);
-    if (found != 0) return at + std::countr_zero(found) / 8;
+// Finds line ends and one other byte. It marks them a window at a time, so most calls only shift the marks.
+class Finder {
+ public:
+  Finder(char wanted, const char* start) : wanted_(wanted) { mark(start); }
+
+  // The first at or after `at`, which never goes back.
+  const char* from(const char* at) {
+    if (const size_t offset = at - window_; offset < window_bytes) {
+      if (const uint64_t ahead = marks_ >> offset; ahead != 0) return at + std::countr_zero(ahead);
+      at = window_ + window_bytes;
+    }
+    for (mark(at); marks_ == 0;) mark(window_ + window_bytes);
+    return window_ + std::countr_zero(marks_);
   }
-}
+
+ private:
+  static constexpr size_t window_bytes = 64;
+  static_assert(window_bytes <= csv_padding.size() && std::endian::native == std::endian::little);
+  using Bytes = char __attribute__((ext_vector_type(window_bytes)));
+  using Bits = bool __attribute__((ext_vector_type(window_bytes)));
+
+  void mark(const char* window) {
+    Bytes bytes;
+    std::memcpy(&bytes, window, sizeof bytes);
+    window_ = window;
+    marks_ = __builtin_bit_cast(
+        uint64_t, __builtin_convertvector((bytes == wanted_) | (bytes == '\n') | (bytes == '\r'), Bits));
+  }
+
+  char wanted_;
+  const char* window_ = nullptr;
+  uint64_t marks_ = 0;
+};
 
 bool is_line_end(char byte) { return byte == '\n' || byte == '\r'; }
 const char* after_line_end(const char* at) { return at + (at[0] == '\r' && at[1] == '\n' ? 2 : 1); }
@@ -36,10 +53,10 @@ struct QuotedCell {
   bool has_doubled_quotes = false;
 };
 
-inline QuotedCell scan_quoted(const char* opening_quote, const char* end) {
+inline QuotedCell scan_quoted(Finder& quotes, const char* opening_quote, const char* end) {
   QuotedCell cell{opening_quote + 1};
   const char*& at = cell.closing_quote;
-  while (at < end && (at = find_line_end_or('"', at)) < end) {
+  while (at < end && (at = quotes.from(at)) < end) {
     if (*at != '"') {
       at = after_line_end(at);
       ++cell.line_ends;
@@ -56,7 +73,13 @@ inline QuotedCell scan_quoted(const char* opening_quote, const char* end) {
 class CsvParser {
  public:
   CsvParser(std::string_view text, int64_t first_line, CsvDialect dialect, const Options& options)
-      : at_(text.begin()), end_(text.end()), line_(first_line), dialect_(dialect), options_(options) {}
+      : at_(text.begin()),
+        end_(text.end()),
+        line_(first_line),
+        dialect_(dialect),
+        options_(options),
+        separators_(dialect.separator, at_),
+        quotes_('"', at_) {}
 
   Result<> parse(const Grid::RowVisitor& visit) {
     while (at_ < end_) {
@@ -76,7 +99,9 @@ class CsvParser {
   // Stops at the line end.
   Result<std::span<const Cell>> read_row() {
     unescaped_.clear();
+    // Copies, which stay in registers.
     const char* at = at_;
+    Finder separators = separators_;
     for (size_t count = 0;; ++at) {
       if (count == cells_.size()) [[unlikely]] {
         CALVE_TRY(make_room());
@@ -88,11 +113,12 @@ class CsvParser {
         at = CALVE_TRY(read_quoted(at, cells_[count++]));
       } else {
         const char* const start = at;
-        at = find_line_end_or(dialect_.separator, at);
+        at = separators.from(at);
         cells_[count++].text = {start, at};
       }
       if (is_line_end(*at)) {
         at_ = at;
+        separators_ = separators;
         return std::span(cells_).first(count);
       }
     }
@@ -110,7 +136,7 @@ class CsvParser {
 
   // Gives the separator or line end after the cell.
   Result<const char*> read_quoted(const char* opening_quote, Cell& cell) {
-    const QuotedCell found = scan_quoted(opening_quote, end_);
+    const QuotedCell found = scan_quoted(quotes_, opening_quote, end_);
     if (found.closing_quote >= end_) {
       return fail(ErrorKind::invalid, "line {}: a quote opens a cell here and is never closed", line_);
     }
@@ -125,7 +151,7 @@ class CsvParser {
                     "quote within it",
                     line_, in_quotes(cell.text));
       }
-      after = find_line_end_or('\t', after);
+      after = std::find_if(after, end_, [](char byte) { return byte == '\t' || is_line_end(byte); });
       cell.text = {opening_quote, after};
       return after;
     }
@@ -151,6 +177,8 @@ class CsvParser {
   int64_t line_;
   CsvDialect dialect_;
   const Options& options_;
+  Finder separators_;
+  Finder quotes_;
   std::vector<Cell> cells_;
   std::string unescaped_;
 };
@@ -160,8 +188,9 @@ class CsvParser {
 WholeRows find_whole_rows(std::string_view text, CsvDialect dialect) {
   WholeRows whole;
   int64_t lines = 0;
+  Finder quotes('"', text.begin());
   const char* const end = text.end();
-  for (const char* at = text.begin(); at < end && (at = find_line_end_or('"', at)) < end;) {
+  for (const char* at = text.begin(); at < end && (at = quotes.from(at)) < end;) {
     if (*at != '"') {
       at = after_line_end(at);
       if (at <= end) whole = {static_cast<size_t>(at - text.begin()), ++lines};
@@ -170,7 +199,7 @@ WholeRows find_whole_rows(std::string_view text, CsvDialect dialect) {
     const char* start = at;
     while (dialect.skips_spaces && start != text.begin() && start[-1] == ' ') --start;
     if (start == text.begin() || start[-1] == dialect.separator || is_line_end(start[-1])) {
-      const QuotedCell cell = scan_quoted(at, end);
+      const QuotedCell cell = scan_quoted(quotes, at, end);
       lines += cell.line_ends;
       at = cell.closing_quote;
     }

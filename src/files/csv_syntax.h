@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <array>
 #include <string_view>
 
 #include "files/grid.h"
@@ -14,8 +14,13 @@ struct CsvDialect {
   bool skips_spaces = false;  // Those at the start of a cell.
 };
 
-// Text is searched a word at a time, and never checked for its end, so this must follow it in memory.
-constexpr std::string_view csv_padding = "\n\n\n\n\n\n\n\n";
+// Text is searched 64 bytes at a time, and never checked for its end, so this must follow it in memory.
+inline constexpr auto csv_padding_bytes = [] {
+  std::array<char, 64> bytes{};
+  bytes.fill('\n');
+  return bytes;
+}();
+constexpr std::string_view csv_padding(csv_padding_bytes);
 
 struct WholeRows {
   size_t bytes = 0;

@@ -167,7 +167,7 @@ TEST(Csv, DamageNamesItsLine) {
       {"a,b\n1,é\n2,\xE9x\n", "line 3: '\\xE9x' is not in the encoding"},
       {encode("\uFEFFa,b\n1,x\n2,", "utf-16le") + std::string("\x00\xD8x\0", 4), "line 3"},
       {"a,b\nx,y\np,q,r,s\n", "line 3 is wider than those around it"},
-{"", "it is empty"},
+      {"", "it is empty"},
       {"<html><table>", "save it as XLSX or CSV"},
       {std::string(100, '\x01'), "it is not CSV"},
       {must(avro::compress(avro::Codec::gzip, clean)).substr(0, 40), "cut short"},

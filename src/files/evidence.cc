@@ -148,7 +148,9 @@ void Evidence::observe_moment(std::string_view value, int64_t place) {
     (moment->utc_offset_micros ? needs.has_zoned : needs.has_unzoned) = true;
     if (known_ != nullptr && !known_type_holds(*moment)) at(reading).misfit.offer(place, value);
   }
-  if (!moment) return;
+  if (!moment ||
+      (moment->days[0] == moment->days[1] && moment->days[1] == moment->days[2] && !moment->has_short_year))
+    return;
   has_dotted_dates |= moment->has_dots;
   if (moment->has_short_year) short_year.offer(place, value);
   for (size_t left_out = 0; left_out < 3; ++left_out) {

@@ -27,6 +27,10 @@ struct Cell {
 
   // Without blanks at either end.
   [[nodiscard]] std::string_view trimmed() const {
+    if (text.empty() || (static_cast<uint8_t>(text.front()) > ' ' && static_cast<uint8_t>(text.back()) > ' '))
+        [[likely]] {
+      return text;
+    }
     const char* first = text.begin();
     const char* last = text.end();
     const auto is_blank = [](char byte) {

@@ -96,29 +96,34 @@ bool could_be_the_table(Lines above, Lines from_header) {
   const size_t widest = std::ranges::max_element(above, {}, &Sample::Line::filled)->filled;
   if ((above.size() == 1 && widest == 1) || above.back().place + 1 < from_header[0].place) return false;
   const Lines below = from_header.subspan(1);
-  return 2 * std::ranges::count_if(below, [&](const Sample::Line& line) { return line.filled > widest; }) <= std::ssize(below);
+  return 2 * std::ranges::count_if(below, [&](const Sample::Line& line) { return line.filled > widest; }) <=
+         std::ssize(below);
 }
 
 // Says whether the first of `lines` is the header, after dropping those that come before the table.
-Result<bool> detect_header(Lines& lines, const Grid::Traits& grid, const Options& options, std::vector<std::string>& notes) {
+Result<bool> detect_header(Lines& lines, const Grid::Traits& grid, const Options& options,
+                           std::vector<std::string>& notes) {
   const Lines all = lines;
   for (const size_t width = table_width(lines); is_preamble(lines, width);) lines = lines.subspan(1);
   const Lines above = all.first(all.size() - lines.size());
   const std::string place = fmt::format("{} {}", grid.place_word(), lines[0].place);
   const std::string as_names = options.spell("header", std::to_string(lines[0].place));
   if (!above.empty() && could_be_the_table(above, lines)) {
-    return fail(ErrorKind::invalid, "{} is wider than those around it, so the header is unclear; give {} or {}", place,
+    return fail(ErrorKind::invalid,
+                "{} is wider than those around it, so the header is unclear; give {} or {}", place,
                 options.spell("header", std::to_string(above[0].place)), as_names);
   }
   const Role role = role_of_first(lines);
   if (role == Role::unclear || (role == Role::values && !above.empty())) {
-    return fail(ErrorKind::invalid, "{} could hold either the columns' names or values; give {} or {}", place, as_names,
-                options.spell("header", "none"));
+    return fail(ErrorKind::invalid, "{} could hold either the columns' names or values; give {} or {}", place,
+                as_names, options.spell("header", "none"));
   }
   if (role == Role::values) {
-    notes.push_back(fmt::format("{} holds values, so the columns are numbered; if it names them, give {}", place, as_names));
+    notes.push_back(fmt::format("{} holds values, so the columns are numbered; if it names them, give {}",
+                                place, as_names));
   } else if (!above.empty()) {
-    notes.push_back(fmt::format("the header is {}; passed over {} above it, from {}", place, format_count(std::ssize(above), grid.place_word()),
+    notes.push_back(fmt::format("the header is {}; passed over {} above it, from {}", place,
+                                format_count(std::ssize(above), grid.place_word()),
                                 in_quotes(*std::ranges::find_if_not(above[0].cells, &std::string::empty))));
   }
   return role == Role::names;

@@ -90,7 +90,7 @@ Result<Format> format_of(std::string_view start, std::string_view name, const Op
                 options.spell("format", "csv"), options.spell("format", "json"));
   }
   if (options.format && *options.format < Format::xlsx) return *options.format;
-  
+
   if (outline.starts_with("{\"") || outline.starts_with("{}") || outline.starts_with("[{") ||
       outline == "[]") {
     return Format::json;

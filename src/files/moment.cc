@@ -2,7 +2,9 @@
 
 #include <chrono>
 
+#include "base/time_text.h"
 #include "files/numeral.h"
+#include "iceberg/calendar.h"
 
 namespace calve::files {
 namespace {
@@ -168,11 +170,28 @@ class MomentParser {
   std::string_view rest_;
 };
 
+// The usual spelling in large files, which the strict parsers read several times faster.
+bool parse_iso(std::string_view text, Moment& moment) {
+  constexpr size_t date_bytes = 10;
+  if (text.size() < date_bytes || text[4] != '-' || text.starts_with("0000")) return false;
+  if (text.size() == date_bytes) {
+    const auto days = parse_date(text);
+    moment.days.fill(days);
+    return moment.has_date = days.has_value();
+  }
+  const auto parsed = parse_timestamp(text);
+  if (!parsed) return false;
+  moment.days.fill(static_cast<int32_t>(iceberg::floor_div(parsed->micros, iceberg::micros_per_day)));
+  moment.micros = iceberg::floor_mod(parsed->micros, iceberg::micros_per_day);
+  if (parsed->has_zone) moment.utc_offset_micros = 0;
+  return moment.has_date = moment.has_time = true;
+}
+
 }  // namespace
 
 std::optional<Moment> parse_moment(std::string_view text) {
   std::optional<Moment> moment(std::in_place);
-  if (!MomentParser(text).parse(*moment)) moment.reset();
+  if (!parse_iso(text, *moment) && !MomentParser(text).parse(*moment)) moment.reset();
   return moment;
 }
 
