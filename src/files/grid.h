@@ -27,6 +27,10 @@ struct Cell {
 
   // Without blanks at either end.
   [[nodiscard]] std::string_view trimmed() const {
+    if (text.empty() || (static_cast<uint8_t>(text.front()) > ' ' && static_cast<uint8_t>(text.back()) > ' '))
+        [[likely]] {
+      return text;
+    }
     const char* first = text.begin();
     const char* last = text.end();
     const auto is_blank = [](char byte) {
@@ -67,7 +71,6 @@ class Grid {
     std::string name;
     int64_t bytes = 0;
     std::optional<char> separator;  // Nothing for a sheet.
-    std::vector<std::string> notes;
 
     [[nodiscard]] bool is_sheet() const { return !separator; }
     [[nodiscard]] std::string_view place_word() const { return is_sheet() ? "row" : "line"; }
