@@ -16,8 +16,6 @@
 namespace calve::net {
 namespace {
 
-constexpr Duration transfer_patience = 10min;
-
 template <typename Object, auto Destroy>
 using Owned = std::unique_ptr<Object, decltype([](Object* object) { Destroy(object); })>;
 using Session = Owned<CURL, curl_easy_cleanup>;
@@ -57,7 +55,11 @@ Result<Response> conclude(CURL* session, CURLcode outcome, const char* detail, b
   exchange.response.status = static_cast<int>(status);
   for (curl_header* header = curl_easy_nextheader(session, CURLH_HEADER, -1, nullptr); header != nullptr;
        header = curl_easy_nextheader(session, CURLH_HEADER, -1, header)) {
-    exchange.response.headers[fold_case(header->name)] = header->value;
+    if (header->index + 1 < header->amount) {
+      exchange.response.earlier_headers.emplace(fold_case(header->name), header->value);
+    } else {
+      exchange.response.headers[fold_case(header->name)] = header->value;
+    }
   }
   return std::move(exchange.response);
 }
@@ -129,7 +131,7 @@ class CurlClient final : public HttpClient {
     set(CURLOPT_HTTPHEADER, lines.get());
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_CONNECTTIMEOUT_MS, connect_patience / 1ms);
-    set(CURLOPT_TIMEOUT_MS, transfer_patience / 1ms);
+    set(CURLOPT_TIMEOUT_MS, request.time_limit / 1ms);
     set(CURLOPT_LOW_SPEED_TIME, silence_patience / 1s);
     set(CURLOPT_LOW_SPEED_LIMIT, 100L);
     set(CURLOPT_EXPECT_100_TIMEOUT_MS, 0L);

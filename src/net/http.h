@@ -35,12 +35,15 @@ struct Request {
   // It must not pass for having failed if it may have been applied.
   bool is_change = false;
   size_t answer_bytes_max = 16_MiB;
+  Duration time_limit = 10min;
 };
 
 struct Response {
   int status = 0;
   std::string body;
   Headers headers;  // A client gives their names in lower case.
+  // Of a header that is given several times, the values before the last.
+  std::multimap<std::string, std::string> earlier_headers;
 };
 
 // Whether an answer with this status may be different if the request is sent again.

@@ -1,5 +1,11 @@
 #include "net/http_server.h"
 
+// The library percent-decodes the values of headers, after which "a%2Cb" cannot be told from the list "a,b".
+// Its header parser finds this function before its own.
+namespace httplib::detail {
+inline std::string decode_path_component(const std::string& value) { return value; }
+}  // namespace httplib::detail
+
 #define CPPHTTPLIB_OPENSSL_SUPPORT
 #define CPPHTTPLIB_LISTEN_BACKLOG 512
 #include <httplib.h>
@@ -132,6 +138,7 @@ class Server final : public HttpServer {
     Response given = handler_(translate(request, reader));
     response.status = given.status;
     response.body = std::move(given.body);
+    for (const auto& [name, value] : given.earlier_headers) response.set_header(name, value);
     for (const auto& [name, value] : given.headers) response.set_header(name, value);
   }
 

@@ -160,7 +160,7 @@ class ConfluentRegistry final : public Registry {
     request.headers["Accept"] = "application/vnd.schemaregistry.v1+json, application/json";
     const std::string token = tokens_ ? CALVE_TRY(tokens_->token()) : options_.token;
     if (!token.empty()) request.headers["Authorization"] = "Bearer " + token;
-    const auto [status, body, answer_headers] =
+    const auto [status, body, answer_headers, earlier_headers] =
         CALVE_TRY(in_context("cannot reach the schema registry at " + url(), http_->send(request)));
 
     json answer = json::parse(body, nullptr, /*allow_exceptions=*/false);

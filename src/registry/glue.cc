@@ -17,7 +17,7 @@ class GlueRegistry final : public Registry {
 
   Result<std::shared_ptr<const Schema>> find(const SchemaId& id, const std::string& /*subject*/) override
       try {
-    const auto [status, body, answer_headers] =
+    const auto [status, body, answer_headers, earlier_headers] =
         CALVE_TRY(in_context("cannot reach Glue at " + options_.endpoint,
                              http_->send({.url = options_.endpoint + "/",
                                           .headers = {{"Content-Type", "application/x-amz-json-1.1"},
