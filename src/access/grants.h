@@ -25,6 +25,9 @@ struct Grant {
 struct Client {
   std::string name;
   std::vector<Grant> grants;
+  std::string user;                 // A key's name, or the subject of an outside issuer's token.
+  std::vector<std::string> groups;  // The values of that token's claim.
+  bool has_key = false;
 
   [[nodiscard]] bool may(Level level, const catalog::TableName& table) const;
   [[nodiscard]] bool may_in(Level level, const std::string& space) const;

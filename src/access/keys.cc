@@ -34,7 +34,7 @@ std::unexpected<Error> wrong_credentials() {
 }
 
 Client client_of(const control::KeyRecord& key) {
-  Client client{"the key " + key.name};
+  Client client{.name = "the key " + key.name, .user = key.name, .has_key = true};
   for (const std::string& text : key.grants) {
     if (Result<Grant> grant = Grant::parse(text)) client.grants.push_back(*std::move(grant));
   }

@@ -140,7 +140,9 @@ Result<Client> OidcIssuer::check_token(const std::string& token) try {
   }
   CALVE_TRY(verdict);
   Client client{"the token of " + (decoded.has_subject() ? excerpt(decoded.get_subject()) : "nobody")};
-  for (const std::string& value : values_of(json::parse(decoded.get_payload()), options_.claim)) {
+  if (decoded.has_subject()) client.user = decoded.get_subject();
+  client.groups = values_of(json::parse(decoded.get_payload()), options_.claim);
+  for (const std::string& value : client.groups) {
     if (const auto granted = options_.grants.find(value); granted != options_.grants.end())
       add_all(client.grants, granted->second);
   }
