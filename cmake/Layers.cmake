@@ -14,6 +14,7 @@ set(CALVE_ROWS
     "operations models"
     "service"
     "server"
+    "gateway"
     "cli")
 
 string(REPLACE " " ";" CALVE_FOLDERS "${CALVE_ROWS}")

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/gateway.h"
 
 namespace calve::cli {
 namespace {
@@ -46,6 +47,7 @@ class CommandLine {
     add_rebuild();
     add_adopt();
     add_keys();
+    add_gateway();
     add_undrop();
     add_command(app_, "demo", "Stream a clickstream from a built-in broker into a table, and query it",
                 [this] { return demo(overrides_); });
@@ -387,6 +389,21 @@ class CommandLine {
     for (CLI::App* command : {create, list}) command->add_flag("--json", keys_.as_json, "Print JSON");
   }
 
+  void add_gateway() {
+    using Verb = GatewayArguments::Verb;
+    CLI::App* gateway = add_command(app_, "gateway", "Serve one address before several Trino clusters",
+                                    [this] { return run_gateway(overrides_, gateway_); });
+    const auto add_verb = [&](const char* name, const char* description, Verb verb) {
+      return gateway->add_subcommand(name, description)->callback([this, verb] { gateway_.verb = verb; });
+    };
+    add_verb("status", "Show each cluster's state and load", Verb::status)
+        ->add_flag("--json", gateway_.as_json, "Print JSON");
+    CLI::App* drain = add_verb("drain", "Send a cluster no new queries", Verb::drain);
+    drain->add_flag("--wait", gateway_.waits, "Exit only once it runs no query");
+    for (CLI::App* command : {drain, add_verb("resume", "Send it queries again", Verb::resume)})
+      command->add_option("cluster", gateway_.cluster, "Its name under 'gateway'")->required();
+  }
+
   void add_undrop() {
     CLI::App* command =
         add_command(app_, "undrop", "Bring back a table that was dropped through the REST catalog",
@@ -416,6 +433,7 @@ class CommandLine {
   service::RebuildRequest rebuild_;
   AdoptArguments adopt_;
   KeyArguments keys_;
+  GatewayArguments gateway_;
   UndropArguments undrop_;
 };
 

@@ -179,6 +179,7 @@ Result<Config> parse_config(const std::string& text, const std::filesystem::path
        }},
       {"models", [&](const YamlNode& node) { return read_models(node, defaults, setting, trino, config); }},
       {"routes", [&](const YamlNode& node) { return read_routes(node, defaults, setting, config); }},
+      {"gateway", [](const YamlNode&) { return Result<>(); }},  // The gateway reads it, and reads it again.
   };
   CALVE_TRY(read_section(CALVE_TRY(YamlNode::parse(text, file.string())), keys));
   CALVE_TRY(order_models(config));

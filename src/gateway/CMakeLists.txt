@@ -1,0 +1,1 @@
+calve_library(gateway USES calve_server TESTS_USE calve_storage_testing)
