@@ -116,10 +116,15 @@ use_services() {
   export CALVE_SERVICES
 }
 
-use_engines() {
+use_trino() {
   CALVE_TRINO=$(cached trino create_conda_environment tests/interop/trino.yml)
+  export CALVE_TRINO
+}
+
+use_engines() {
+  use_trino
   CALVE_EMBEDDED=$(cached embedded install_python_environment tests/interop/embedded.yml)
   CALVE_FLINK_JARS=$(cached flink install_other_engine tests/jvm/flink/{pom.xml,*.java})
   CALVE_CONFORMANCE_JARS=$(cached conformance install_other_engine tests/jvm/catalog/{pom.xml,*.java})
-  export CALVE_TRINO CALVE_EMBEDDED CALVE_FLINK_JARS CALVE_CONFORMANCE_JARS
+  export CALVE_EMBEDDED CALVE_FLINK_JARS CALVE_CONFORMANCE_JARS
 }

@@ -14,6 +14,7 @@ from benchmark import report
 from benchmark.contenders import Run, run_calve, run_library_pipeline
 from benchmark.formats import measure_formats
 from benchmark.freshness import measure_freshness
+from benchmark.gateway import measure_gateway
 from benchmark.long_run import measure_long_run
 from benchmark.maintenance import measure_maintenance
 from benchmark.scale_out import WORKER_COUNTS, stream_to_many_tables, stream_to_one_table
@@ -30,7 +31,7 @@ type Contender = Callable[[Backlog, Path], Run]
 NATIVE: dict[str, Contender] = {"calve": run_calve, "library": run_library_pipeline}
 CONTENDERS = [*NATIVE, "sink"]
 USUAL_PARTS = [*CONTENDERS, "formats", "freshness"]
-SLOW_PARTS = ["long-run", "maintenance", "upserts", "workers", "tables", "transforms", "models"]
+SLOW_PARTS = ["long-run", "maintenance", "upserts", "workers", "tables", "transforms", "models", "gateway"]
 WARM_UP_RECORDS = 1_000_000
 BROKER_JVM = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
 
@@ -59,6 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--update-seconds", type=int, default=240, help="before the scans; 0 for none; default: 240"
     )
+    parser.add_argument("--pairs", type=positive, default=1000, help="of gateway; default: %(default)s")
     parser.add_argument(
         "--only",
         nargs="+",
@@ -132,6 +134,9 @@ def main() -> None:
             )
         if "models" in options.only:
             print(f"\n{measure_models(cluster, scratch, options.repeat)}", flush=True)
+        if "gateway" in options.only:
+            say(f"Running {options.pairs:,} pairs of each query, directly and through the gateway")
+            print(f"\n{measure_gateway(scratch / 'gateway', options.pairs)}", flush=True)
         if "freshness" in options.only:
             say(f"Measuring freshness for {options.seconds} s")
             os.sync()

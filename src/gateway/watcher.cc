@@ -7,17 +7,6 @@
 #include "service/text_file.h"
 
 namespace calve::gateway {
-namespace {
-
-bool listens_alike(const Settings& one, const Settings& other) {
-  const auto parts = [](const Settings& settings) {
-    return std::tie(settings.listen.host, settings.listen.port, settings.tls.certificate_file,
-                    settings.tls.key_file, settings.tls.ca_file);
-  };
-  return parts(one) == parts(other);
-}
-
-}  // namespace
 
 Result<std::unique_ptr<Watcher>> Watcher::start(std::filesystem::path file, std::string text,
                                                 Settings settings, Records& records, Fleet& fleet) {
@@ -59,12 +48,11 @@ void Watcher::read_file() {
       log::error("the gateway keeps its old settings: {}", file_complaint_);
     return;
   }
-  if (!listens_alike(*edited, *settings()))
-    log::warning("gateway.listen and gateway.tls change only when the gateway starts again");
   text_ = *text;
   file_complaint_.clear();
   apply(*std::move(edited));
-  log::info("the gateway has read {} again", file_.string());
+  log::info("the gateway has read {} again; only 'listen', 'tls', 'access' and the warehouse need a restart",
+            file_.string());
 }
 
 void Watcher::read_drains() {

@@ -1,7 +1,7 @@
 """One Trino server on loopback, with one catalog."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -12,16 +12,26 @@ from harness.web import call
 
 
 class Trino:
-    def __init__(self, folder: Path, catalog: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        catalog: Mapping[str, str],
+        *,
+        more_settings: Mapping[str, object] | None = None,
+        more_plugins: Sequence[str] = (),
+        is_optimised: bool = False,
+    ) -> None:
+        """One that is optimised starts more slowly, and reaches the speed that it has in production."""
         home, port = installed("CALVE_TRINO"), free_port()
         server = home / "opt/trino-server"
         self.url = f"http://127.0.0.1:{port}"
         (folder / "etc/catalog").mkdir(parents=True)
-        shutil.copytree(
-            server / "plugin/iceberg",
-            folder / "plugin/iceberg",
-            copy_function=lambda source, link: Path(link).symlink_to(source),
-        )
+        for plugin in (catalog["connector.name"], *more_plugins):
+            shutil.copytree(
+                server / "plugin" / plugin,
+                folder / "plugin" / plugin,
+                copy_function=lambda source, link: Path(link).symlink_to(source),
+            )
         write_properties(folder / "etc/catalog/calve.properties", catalog)
         settings = {
             "node.environment": "test",
@@ -31,10 +41,11 @@ class Trino:
             "http-server.log.enabled": "false",
             "discovery.uri": self.url,
             "web-ui.enabled": "false",
+            **(more_settings or {}),
         }
         jvm = [
             "-Xmx1500m",
-            "-XX:TieredStopAtLevel=1",
+            f"-XX:TieredStopAtLevel={4 if is_optimised else 1}",
             "-XX:+UseG1GC",
             "-Djdk.attach.allowAttachSelf=true",
             "-Djava.net.preferIPv4Stack=true",
@@ -65,6 +76,9 @@ class Trino:
             return False
 
     def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    def kill(self) -> None:
         self._process.kill()
 
     def __call__(self, sql: str, session: str = "") -> list[Row]:
