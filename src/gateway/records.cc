@@ -17,7 +17,7 @@ Result<std::string> Records::secret() {
   while (true) {
     const nlohmann::json stored = CALVE_TRY(control::read_record(*store_, location, {"secret"}));
     if (!stored.is_null()) {
-      const std::string bytes = from_base64(stored["secret"].get<std::string>()).value_or("");
+      std::string bytes = from_base64(stored["secret"].get<std::string>()).value_or("");
       if (bytes.size() < secret_bytes) return control::damaged(location);
       return bytes;
     }

@@ -117,9 +117,10 @@ Attempt<Relay::Delivery> Relay::deliver_in_transaction(const Visit& visit, const
                       "the transaction's cluster, {}, is not among this gateway's; open a new connection",
                       name);
   }
-  if (!caller.may_use(cluster->settings()))
+  if (!caller.may_use(cluster->settings())) {
     return fail_query(permission_denied, "{} no longer has what cluster {} requires", visit.client.name,
                       name);
+  }
   request.headers[transaction_header] = transaction->transaction_id;
   fleet_.add_load(cluster->id(), 1);
   if (auto response = CALVE_TRY(offer(*cluster, caller, request)))

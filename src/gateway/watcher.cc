@@ -56,9 +56,9 @@ void Watcher::read_file() {
 }
 
 void Watcher::read_drains() {
-  Result<std::set<std::string>> draining = records_.draining();
+  const Result<std::set<std::string>> draining = records_.draining();
   if (draining) {
-    fleet_.set_draining(*std::move(draining));
+    fleet_.set_draining(*draining);
   } else if (!is_store_down_) {
     log::warning("cannot see which clusters are draining, so they stay as they are: {}",
                  draining.error().message);

@@ -202,8 +202,7 @@ def test_loss_of_a_cluster(gateways, clusters, where):
     gateway = gateways.start()
     transaction = gateway.connect("ana", source="a", isolation_level=IsolationLevel.READ_COMMITTED)
     assert where(transaction) == "a"
-    doomed_sql = f"{ENDLESS} -- doomed"
-    doomed = execute(gateway.connect("ana", source="a"), doomed_sql)
+    doomed = execute(gateway.connect("ana", source="a"), f"{ENDLESS} -- doomed")
     survivor = execute(gateway.connect("ana", source="b"), LONG_RESULT)
     clusters["a"].kill()
 
@@ -213,7 +212,7 @@ def test_loss_of_a_cluster(gateways, clusters, where):
     with pytest.raises(TrinoQueryError, match="the transaction's cluster, a,"):
         where(transaction)
     assert len(survivor.fetchall()) == ROWS
-    assert not clusters["b"](f"select 1 from system.runtime.queries where query = '{doomed_sql}'")
+    assert not clusters["b"]("select 1 from system.runtime.queries where query like '%-- doomed'")
     assert gateways.states() == {"a": "down", "b": "up"}
     events = [entry["event"] for entry in gateway.query_log() if entry.get("id") == doomed.query_id]
     assert events == ["started", "lost"]
