@@ -194,7 +194,7 @@ Result<iceberg::Type> choose_type(const std::vector<Member>& members, const Tabl
       member.note(evidence.short_year, "has a short year, which is taken to be from 1969 to 2068");
   }
   if (known != nullptr) return *known;
-  const iceberg::Type type = type_for(*family, needs, members[0].options());
+  iceberg::Type type = type_for(*family, needs, members[0].options());
   if (type.id == iceberg::TypeId::string && family == Family::date) {
     members[0].note(
         members[0].evidence().first,

@@ -104,6 +104,8 @@ TEST(ColumnTypes, SayWhatMadeAColumnText) {
   EXPECT_THAT(must(read_bytes("v\n1\n#N/A\n")).notes,
               AllOf(HasSubstr("line 3, column 'v'"), HasSubstr("--null-text '#N/A'")));
   EXPECT_EQ(must(typed({"1", "#N/A", "-"}, {{"null-text", "#N/A"}, {"null-text", "-"}})), "long 1 null null");
+  EXPECT_THAT(must(read_bytes("id,mass\n,kg\n1,5\n")).notes,
+              HasSubstr("line 2, column 'mass': 'kg' is unlike"));
   EXPECT_THAT(must(read_bytes("k,v\na,1\nTotal,1\n")).notes, HasSubstr("line 3 looks like a total"));
 }
 

@@ -22,7 +22,7 @@ std::vector<RowShape> shapes_of(std::string_view text, CsvDialect dialect, const
   std::ignore = parse_csv(text, 1, dialect, options, [&](const Row& row) -> Result<> {
     if (row.place < options.header_row.value_or(0)) return {};
     const auto others = row.cells.subspan(1);
-    const bool is_spaced = others.size() > 0 && others.front().text.starts_with(' ') &&
+    const bool is_spaced = !others.empty() && others.front().text.starts_with(' ') &&
                            std::ranges::all_of(others, [](const Cell& cell) {
                              return cell.text.empty() || cell.text[0] == ' ';
                            });

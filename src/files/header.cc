@@ -182,6 +182,7 @@ Result<Header> Header::find(const Sample& sample, const Grid::Traits& grid, cons
   if (has_names) {
     CALVE_TRY(in_context(fmt::format("{} {}", grid.place_word(), lines[0].place),
                          header.take_names(lines[0], options)));
+    if (lines.size() > 2) header.note_odd_first_row(lines.subspan(1), grid, options);
   } else {
     for (const Sample::Line& line : lines)
       header.headings_.resize(std::max(header.cells(), line.cells.size()));
@@ -214,6 +215,27 @@ Result<> Header::take_names(const Sample::Line& line, const Options& options) {
     taken_.insert(name);
   }
   return {};
+}
+
+// A row of units, say. The scan cannot tell, as it looks no further at a column that begins with text.
+void Header::note_odd_first_row(std::span<const Sample::Line> rows, const Grid::Traits& grid,
+                                const Options& options) {
+  for (size_t column = 0; column < rows[0].cells.size() && options.text_columns.empty(); ++column) {
+    const std::string& cell = rows[0].cells[column];
+    const bool is_code = cell.find_first_not_of("0123456789") == std::string::npos;
+    if (is_code || content_of(cell) != Content::text ||
+        content_below(rows.subspan(1), column) <= Content::text)
+      continue;
+    if (parse_numeral(cell, '.') || std::ranges::contains(options.null_texts, cell) ||
+        options.known_types.contains(name(column)))
+      continue;
+    notes_.push_back(
+        fmt::format("{}, column {}: {} is unlike the values after it, so the column is text; if it stands "
+                    "for no value, give {}",
+                    grid.locate(rows[0].place, column), in_quotes(name(column)), in_quotes(cell),
+                    options.spell("null-text", excerpt(cell))));
+    return;
+  }
 }
 
 std::string Header::unused_name(const std::string& wanted, int& suffix) const {

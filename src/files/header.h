@@ -46,6 +46,8 @@ class Header {
 
  private:
   Result<> take_names(const Sample::Line& line, const Options& options);
+  void note_odd_first_row(std::span<const Sample::Line> rows, const Grid::Traits& grid,
+                          const Options& options);
   [[nodiscard]] std::string unused_name(const std::string& wanted, int& suffix) const;
 
   int64_t place_ = 0;

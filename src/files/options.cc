@@ -87,6 +87,7 @@ std::span<const Setting> Options::settings() { return all_settings; }
 Result<> Options::set(std::string_view name, const std::string& value) {
   if (!std::ranges::contains(all_settings, name, &Setting::name)) {
     std::vector<std::string> names;
+    names.reserve(all_settings.size());
     for (const Setting& setting : all_settings) names.emplace_back(setting.name);
     return fail(ErrorKind::invalid, "there is no setting '{}'; did you mean '{}'?", printable(excerpt(name)),
                 nearest(name, names));

@@ -36,7 +36,7 @@ class ParquetBatches final : public BatchReader {
     }
     while (true) {
       // A batch is cut again where a dictionary changes.
-      const auto batch = slices_ ? CALVE_TRY(file_->check(slices_->Next())) : nullptr;
+      auto batch = slices_ ? CALVE_TRY(file_->check(slices_->Next())) : nullptr;
       if (batch != nullptr || rows_left_ <= 0 || columns_.empty()) return batch;
       const int64_t count = std::min(rows_wanted, rows_left_);
       arrow::ChunkedArrayVector arrays;

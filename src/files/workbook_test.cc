@@ -185,9 +185,11 @@ TEST_F(Calamine, SamplesHaveTheRightValues) {
               ElementsAre("inline string\nLine 2\nLine 3|shared string\nLine 2\nLine 3"));
   const auto continued = rows_of("sst_continue.xls");
   ASSERT_THAT(continued, SizeIs(136));
-  for (int i = 0; i < 134; ++i)
+  for (int i = 0; i < 134; ++i) {
     EXPECT_EQ(continued[i],
               fmt::format("This is a long string with a serial number at the end {:04}", i + 1));
+  }
+  EXPECT_EQ(continued.back(), "New CONTINUE block");
   EXPECT_THAT(must(read_bytes(bytes_of("header-row.xlsx"))).columns,
               ElementsAre(StartsWith("columns:string column_a:")));
   EXPECT_THAT(read_bytes(bytes_of("no-header.xlsx")),

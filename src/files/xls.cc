@@ -58,7 +58,7 @@ struct XlsBook {
                   "the workbook is damaged, or older than Excel 5; save it as XLSX or CSV");
     }
     if (version == excel_5) CALVE_TRY(use_code_page(*in, 1252));
-    for (BiffId id{}; id != BiffId::end;) {
+    for (BiffId id = BiffId::beginning; id != BiffId::end;) {
       const int64_t position = in->position();
       id = CALVE_TRY(in->next());
       if (id == BiffId::shared_strings) strings_position = position;

@@ -108,7 +108,7 @@ class XlsCells final : public CellReader {
     } else if (type == boolean || type == error) {
       cell.text = spell_boolean_or_error(static_cast<uint8_t>(bits >> 16), type == error);
     } else if (type == text) {
-      for (BiffId id{}; (id = CALVE_TRY(in_->next())) != BiffId::formula_text;) {
+      for (BiffId id = id_; (id = CALVE_TRY(in_->next())) != BiffId::formula_text;) {
         if (is_cell(id) || id == BiffId::end)
           return fail(ErrorKind::invalid, "the workbook is damaged: it lacks the formula's result");
       }
