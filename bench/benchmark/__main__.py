@@ -14,6 +14,7 @@ from benchmark import report
 from benchmark.contenders import Run, run_calve, run_library_pipeline
 from benchmark.formats import measure_formats
 from benchmark.freshness import measure_freshness
+from benchmark.gateway import measure_gateway
 from benchmark.long_run import measure_long_run
 from benchmark.maintenance import measure_maintenance
 from benchmark.pushing import measure_http, measure_load
@@ -41,6 +42,7 @@ SLOW_PARTS = [
     "models",
     "http",
     "load",
+    "gateway",
 ]
 WARM_UP_RECORDS = 1_000_000
 BROKER_JVM = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
@@ -70,6 +72,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--update-seconds", type=int, default=240, help="before the scans; 0 for none; default: 240"
     )
+    parser.add_argument("--pairs", type=positive, default=1000, help="of gateway; default: %(default)s")
     parser.add_argument(
         "--only",
         nargs="+",
@@ -147,6 +150,9 @@ def main() -> None:
             print(f"\n{measure_http(cluster, scratch, options.records, options.repeat, attempt)}", flush=True)
         if "load" in options.only:
             print(f"\n{measure_load(cluster, scratch, options.repeat)}", flush=True)
+        if "gateway" in options.only:
+            say(f"Running {options.pairs:,} pairs of each query, directly and through the gateway")
+            print(f"\n{measure_gateway(scratch / 'gateway', options.pairs)}", flush=True)
         if "freshness" in options.only:
             say(f"Measuring freshness for {options.seconds} s")
             os.sync()
