@@ -71,7 +71,8 @@ def manifests() -> Seeds:
 def old_workbook() -> Seeds:
     book, file = xlwt.Workbook(), BytesIO()
     sheet = book.add_sheet("Data")
-    for row, values in enumerate([["x", "y", "ж"], [1, 2, 0.1], [True, "text", xlwt.Formula("A2")]]):
+    rows: list[list[object]] = [["x", "y", "ж"], [1, 2, 0.1], [True, "text", xlwt.Formula("A2")]]
+    for row, values in enumerate(rows):
         for column, value in enumerate(values):
             sheet.write(row, column, value)
     book.save(file)
