@@ -11,7 +11,7 @@ void read_as_file(std::string bytes) {
       .known_types = {{"a", iceberg::decimal_of(9, 2)}, {"b", {iceberg::TypeId::timestamp}}}};
   const auto contents = files::testing::read_bytes(std::move(bytes), {}, options);
   CALVE_CHECK(contents || (contents.error().kind == ErrorKind::invalid &&
-                           !contents.error().message.contains("the file changed")));
+                           !contents.error().message.ends_with("changed while it was being read")));
 }
 
 }  // namespace
