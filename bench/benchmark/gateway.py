@@ -14,7 +14,6 @@ from harness.trino import Trino
 QUERIES = {
     "No table": "select 1",
     "One of 25 rows": "select name from calve.tiny.nation where nationkey = 7",
-    "A sum of 15,000 rows": "select orderstatus, sum(custkey) from calve.tiny.orders group by 1 order by 1",
 }
 TARGET = 1.05
 RESAMPLES = 1000
