@@ -121,10 +121,15 @@ use_trino() {
   export CALVE_TRINO
 }
 
+use_embedded_engines() {
+  CALVE_EMBEDDED=$(cached embedded install_python_environment tests/interop/embedded.yml)
+  export CALVE_EMBEDDED
+}
+
 use_engines() {
   use_trino
-  CALVE_EMBEDDED=$(cached embedded install_python_environment tests/interop/embedded.yml)
+  use_embedded_engines
   CALVE_FLINK_JARS=$(cached flink install_other_engine tests/jvm/flink/{pom.xml,*.java})
   CALVE_CONFORMANCE_JARS=$(cached conformance install_other_engine tests/jvm/catalog/{pom.xml,*.java})
-  export CALVE_EMBEDDED CALVE_FLINK_JARS CALVE_CONFORMANCE_JARS
+  export CALVE_FLINK_JARS CALVE_CONFORMANCE_JARS
 }

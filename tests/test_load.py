@@ -1,4 +1,4 @@
-"""`calve load` and uploads: modes, inputs, and all or nothing. test_file_forms.py has the files' many forms."""
+"""`calve load` and uploads: modes, inputs, and all or nothing."""
 
 import os
 import pty

@@ -93,7 +93,7 @@ def measure_http(cluster: Cluster, scratch: Path, records: int, repeat: int, att
     for _, (name, contender) in itertools.product(range(repeat), contenders.items()):
         runs[name].append(attempt(name, contender, backlog, scratch).usage)
     kafka, posted = (statistics.median(each.cpu_seconds for each in usages) for usages in runs.values())
-    verdict = f"HTTP does {records / posted:,.0f} records per CPU-second, {kafka / posted:.2f} times what Kafka does"
+    verdict = f"HTTP: {records / posted:,.0f} records per CPU-second, {kafka / posted:.2f} times Kafka's"
     return "\n".join([*usage_table(runs), "", verdict])
 
 
@@ -138,7 +138,8 @@ def measure_load(cluster: Cluster, scratch: Path, repeat: int) -> str:
         shutil.rmtree(folder / "calve")
     theirs, ours = (statistics.median(each.wall_seconds for each in usages) for usages in runs.values())
     verdict = (
-        f"{copied.num_rows:,} rows of {copied.num_columns} columns: Calve takes {ours / theirs:.2f} times DuckDB's time, "
+        f"{copied.num_rows:,} rows of {copied.num_columns} columns: "
+        f"Calve takes {ours / theirs:.2f} times DuckDB's time, "
         f"and writes {written / 1e6:.0f} MB to its {(folder / 'events.parquet').stat().st_size / 1e6:.0f} MB"
     )
     return "\n".join([*usage_table(runs), "", verdict])
