@@ -38,9 +38,7 @@ dependencies:
   - zlib=1.3
   - zstd=1.5
   - icu=78
-  - libexpat=2
-  - minizip=4
-  - freexl=2.0.0
+  - minizip=4.0.10 # 4.2 brings a GoogleTest of its own, which overwrites ours
   - cli11=2.7
   - yaml-cpp=0.8
   - spdlog=1.17

@@ -47,7 +47,7 @@ cached() {
       touch "$folder/.complete"
     fi
   ) 9>"$cache/$name.lock"
-  echo "$folder"
+  realpath "$folder"
 }
 
 create_conda_environment() {

@@ -1,5 +1,6 @@
 """Records by HTTP against the same from Kafka, and a load of CSV against DuckDB's own copy."""
 
+import functools
 import http.client
 import itertools
 import os
@@ -60,10 +61,10 @@ def post_all(address: str, batches: list[bytes]) -> None:
             raise RuntimeError(answer)
 
 
-def run_http(batches: list[bytes], backlog: Backlog, folder: Path) -> Run:
-    """With every setting at its default, so the cost includes any compaction that falls due."""
+def run_http(batches: list[bytes], maintains: bool, backlog: Backlog, folder: Path) -> Run:
+    """With every other setting at its default."""
     with Calve(folder, backlog.topic.cluster) as calve:
-        calve.config = {"tables": {}}
+        calve.config = {"tables": {}, "defaults": {"maintenance": maintains}}
         served = Served(calve)
         address, began = re.split("/+", served.url)[1], time.monotonic()
         with ThreadPoolExecutor(CLIENTS) as pool:
@@ -88,13 +89,21 @@ def usage_table(runs: dict[str, list[Usage]]) -> list[str]:
 def measure_http(cluster: Cluster, scratch: Path, records: int, repeat: int, attempt: Attempt) -> str:
     backlog = load_backlog(cluster, "pushed", records, scratch)
     batches = list(batches_of(backlog))
-    contenders = {"Kafka": run_calve, "HTTP": lambda backlog, folder: run_http(batches, backlog, folder)}
+    # A backlog from Kafka makes too few files for compaction to begin, and requests make many.
+    contenders: dict[str, Callable[[Backlog, Path], Run]] = {
+        "Kafka": run_calve,
+        "HTTP": functools.partial(run_http, batches, False),
+        "HTTP with compaction": functools.partial(run_http, batches, True),
+    }
     runs: dict[str, list[Usage]] = {name: [] for name in contenders}
     for _, (name, contender) in itertools.product(range(repeat), contenders.items()):
         runs[name].append(attempt(name, contender, backlog, scratch).usage)
-    kafka, posted = (statistics.median(each.cpu_seconds for each in usages) for usages in runs.values())
-    verdict = f"HTTP: {records / posted:,.0f} records per CPU-second, {kafka / posted:.2f} times Kafka's"
-    return "\n".join([*usage_table(runs), "", verdict])
+    cost = {name: statistics.median(each.cpu_seconds for each in usages) for name, usages in runs.items()}
+    rates = [
+        f"{name}: {records / seconds:,.0f} a CPU-second, {cost['Kafka'] / seconds:.2f} times Kafka's"
+        for name, seconds in cost.items()
+    ]
+    return "\n".join([*usage_table(runs), "", *rates])
 
 
 def duckdb(statement: str, log: Path) -> Usage:
