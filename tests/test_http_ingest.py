@@ -153,6 +153,17 @@ def test_any_worker_upserts_beside_the_topic(calve, topic, java):
     assert rows == [(id_, 30) for id_ in range(1, 10)]
 
 
+def test_check_tries_a_table_without_a_topic(calve):
+    calve.config["kafka"] = {}
+    calve.config["tables"]["shop.events"] = options = {"schema": {"id": "long"}, "partition_by": ["di"]}
+    assert "partition_by names 'di'" in calve.call("check", expect=2).stdout
+    del options["partition_by"]
+    assert "will create it" in calve.call("check").stdout
+    Api(calve).post("shop.events", {"id": 1})
+    options.update(mode="upsert", key=["id"])
+    assert "'mode: append'" in calve.call("check", expect=2).stdout
+
+
 def test_duplicates_are_dropped_and_change_events_applied(calve):
     calve.config["tables"] = {
         "shop.once": {"dedupe": {"key": "id", "window": "1h"}},

@@ -176,9 +176,11 @@ void print_text(const service::Status& status) {
   std::string remarks;
   for (const service::TableStatus& table : status.tables) {
     const table::Outcomes outcomes = table.progress.outcomes();
-    rows.push_back({format_as(table.name), table.state ? state_of(table) : "not running",
-                    format_count(outcomes.rows), format_count(outcomes.dead_letters),
-                    format_count(outcomes.null_values), count_cell(table.lag),
+    std::string state = state_of(table);
+    std::ranges::replace(state, '_', ' ');
+    rows.push_back({format_as(table.name), state, format_count(outcomes.rows),
+                    format_count(outcomes.dead_letters), format_count(outcomes.null_values),
+                    count_cell(table.lag),
                     table.complete_through
                         ? format_instant(std::chrono::floor<std::chrono::seconds>(*table.complete_through))
                         : "-",

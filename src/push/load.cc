@@ -1,7 +1,6 @@
 #include "push/load.h"
 
 #include "base/encoding.h"
-#include "base/ranges.h"
 #include "base/text.h"
 #include "catalog/draft_catalog.h"
 #include "ingest/table_setup.h"
@@ -97,7 +96,8 @@ class Loader {
     }));
     for (const auto& source : sources_) {
       total_bytes_ += source->description().bytes;
-      add_all(loaded_.notes, source->description().notes);
+      for (const std::string& note : source->description().notes)
+        loaded_.notes.push_back(fmt::format("{}: {}", source->description().name, note));
     }
     return {};
   }

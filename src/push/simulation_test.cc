@@ -82,6 +82,9 @@ class PushStorm {
     for (int round = 0; round < 12; ++round) send_some();
     world_.on_commit = nullptr;
     world_.on_store_call = nullptr;
+    for (auto& worker : workers_) {
+      if (worker->process.is_dead) worker = std::make_unique<PushWorker>(world_, options_);
+    }
     for (size_t client = 0; client < acknowledged_.size(); ++client) {
       const Answer answer = must(workers_[0]->post(key_of(client), records_of(client)));
       EXPECT_EQ(answer.rejections.size(), 1);

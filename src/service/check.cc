@@ -132,6 +132,19 @@ std::vector<ingest::TableOptions> check_cluster(const Config& config, const std:
   return checked;
 }
 
+Result<> check_topicless(const Warehouse& warehouse, const ingest::TableOptions& options,
+                         const maintain::Options& upkeep, Notes& notes) {
+  const Result<catalog::Table> table = warehouse.catalog().load(options.name);
+  if (!table && table.error().kind == ErrorKind::not_found && upkeep.may_be_absent) {
+    notes.emplace_back("it does not exist; the first request or load will create it");
+    return ingest::plan_new_table(options).transform([](const auto&) {});
+  }
+  if (table && upkeep.freshness)
+    CALVE_TRY(ingest::plan_setup(*table->metadata, options,
+                                 CALVE_TRY(ingest::declared_shape(*table->metadata, options))));
+  return check_upkeep(warehouse, upkeep, notes);
+}
+
 }  // namespace
 
 Result<std::vector<Finding>> check(const Config& given, const CheckRequest& request) {
@@ -167,9 +180,11 @@ Result<std::vector<Finding>> check(const Config& given, const CheckRequest& requ
         return check_location(location, *Warehouse::connect_store(config).own_store, notes);
       }));
     }
-    if (!warehouse || table.may_be_absent) continue;
-    findings.push_back(examine(fmt::format("table {}, maintained only", table.name),
-                               [&](Notes& notes) { return check_upkeep(*warehouse, table, notes); }));
+    const auto options = std::ranges::find(config.topicless, table.name, &ingest::TableOptions::name);
+    if (!warehouse || options == config.topicless.end()) continue;
+    findings.push_back(examine(
+        fmt::format("table {}, {}", table.name, table.freshness ? "without a topic" : "maintained only"),
+        [&](Notes& notes) { return check_topicless(*warehouse, *options, table, notes); }));
   }
   if (!tables.empty()) estimate_requests(config, tables, findings);
   return findings;
