@@ -200,7 +200,7 @@ def test_a_terminal_shows_a_bar(calve, table):
 
 
 def test_uploads(calve, table):
-    api, body = Api(calve), "sku;price;since\r\nжук;1,5;03.04.2026\r\n".encode("utf-16")
+    api, body = Api(calve), "sku;price;since\r\nшип;1,5;03.04.2026\r\n".encode("utf-16")
     assert api.upload(table.name, body, {"dry-run": "true", "date-order": "dmy"}).json["columns"][2] == {
         "name": "since",
         "type": "date",
@@ -223,5 +223,5 @@ def test_uploads(calve, table):
         api.upload(table.name, body, {"date-order": "dmy"}, idempotency_key="a").json for _ in range(2)
     ]
     assert [(each["rows"], each["replayed"]) for each in answers] == [(1, False), (1, True)]
-    assert table.records() == [{"sku": "жук", "price": 1.5, "since": date(2026, 4, 3)}]
+    assert table.records() == [{"sku": "шип", "price": 1.5, "since": date(2026, 4, 3)}]
     assert api.upload(table.name, body, {"date-order": "mdy"}, idempotency_key="a").status == 422
