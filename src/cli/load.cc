@@ -42,9 +42,10 @@ class LoadBar {
 
 void print_columns(const push::Loaded& loaded) {
   std::vector<std::vector<std::string>> rows{{"COLUMN", "TYPE", ""}};
-  for (const iceberg::Field& column : loaded.columns)
+  for (const iceberg::Field& column : loaded.columns) {
     rows.push_back({printable(column.name), printable(to_string(column.type)),
                     loaded.new_columns.contains(column.name) ? "new" : ""});
+  }
   fmt::print("{}", text_table(rows));
 }
 
@@ -97,9 +98,10 @@ Result<> load(service::Overrides overrides, const LoadArguments& arguments) {
     };
     loaded = push::load(std::move(request), warehouse.services());
   }
-  if (!loaded && loaded.error().kind == ErrorKind::unknown_outcome)
+  if (!loaded && loaded.error().kind == ErrorKind::unknown_outcome) {
     loaded.error().message +=
         ". The rows may have been committed, so look at the table before loading them again";
+  }
   CALVE_TRY(in_context(format_as(name), loaded));
 
   for (const std::string& note : loaded->notes) log::info("{}", note);

@@ -31,9 +31,10 @@ std::vector<std::pair<std::string, std::string>> parse_pairs(std::string_view te
   std::vector<std::pair<std::string, std::string>> pairs;
   for (const std::string& pair : split(text, '&')) {
     const size_t equals = pair.find('=');
-    if (!pair.empty())
+    if (!pair.empty()) {
       pairs.emplace_back(unescape(pair.substr(0, equals)),
                          equals == std::string::npos ? "" : unescape(pair.substr(equals + 1)));
+    }
   }
   return pairs;
 }

@@ -79,9 +79,10 @@ Result<> Cargo::close(ingest::Batch& batch, table::Outcomes& outcomes) {
   CALVE_TRY(writer_ != nullptr ? writer_->close() : lane_->close());
   lane_->hand_over(batch);
   for (const auto& [expectation, count] : batch_.breaches) batch.breaches[expectation] += count;
-  for (const auto [record, bad] : std::views::enumerate(batch_.dead_letters.rejects()))
+  for (const auto [record, bad] : std::views::enumerate(batch_.dead_letters.rejects())) {
     batch.dead_letters.add(batch_.dead_letters.records(),
                            {static_cast<size_t>(record), bad.code, bad.reason});
+  }
   outcomes += outcomes_;
   return {};
 }

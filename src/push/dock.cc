@@ -211,9 +211,10 @@ void Dock::drain() {
       table::read_progress(*table_.metadata).and_then([&](const table::Progress& progress) {
         return dead_letters_.drain(table_.metadata->uuid, progress);
       });
-  if (!drained)
+  if (!drained) {
     log::warning("{}: its dead letters are yet to reach their table: {}", options_.name,
                  drained.error().message);
+  }
 }
 
 }  // namespace calve::push

@@ -42,7 +42,11 @@ void Lander::share(std::shared_ptr<const ingest::RowLayout> layout) {
 }
 
 void Lander::read_ahead(Request& request) const {
-  if (const std::scoped_lock lock(mutex_); !(request.layout = layout_)) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    request.layout = layout_;
+  }
+  if (!request.layout) return;
   request.decoded = request.layout->decode(request.parcel->records, 0, services_.clock.now());
 }
 

@@ -22,9 +22,10 @@ struct Upload {
 Result<> set_parameter(Upload& upload, const std::string& name, const std::string& value) {
   std::vector<std::string> known{"mode", "key", "dry-run", "name"};
   for (const files::Setting& setting : files::Options::settings()) known.emplace_back(setting.name);
-  if (!std::ranges::contains(known, name))
+  if (!std::ranges::contains(known, name)) {
     return fail(ErrorKind::invalid, "there is no parameter '{}'; did you mean '{}'?",
                 printable(excerpt(name)), nearest(name, known));
+  }
   if (name == "mode") {
     upload.mode = CALVE_TRY(service::parse_load_mode(value));
   } else if (name == "key") {
@@ -55,9 +56,10 @@ Outcome<> receive_files(const net::IncomingRequest& request, Upload& upload) {
   Outcome<> outcome;
   const auto begin_file = [&](const std::string& name) -> Outcome<> {
     if (upload.load.inputs.size() == upload_files_max) return too_long();
-    if (name.empty())
+    if (name.empty()) {
       return refuse(400, "BadRequestException",
                     "a part of the form is no file; settings go in the query, as in ?mode=replace");
+    }
     spool = CALVE_TRY(push::Spool::create());
     upload.load.inputs.push_back(push::Spool::as_input(spool, printable(excerpt(name, 255))));
     return {};
@@ -83,10 +85,11 @@ nlohmann::ordered_json describe_loaded(const catalog::TableName& table, const pu
                                        bool is_dry_run) {
   nlohmann::ordered_json body = describe_answer(table, loaded.answer);
   body.update({{"dry_run", is_dry_run}, {"notes", loaded.notes}, {"columns", nlohmann::json::array()}});
-  for (const iceberg::Field& column : loaded.columns)
+  for (const iceberg::Field& column : loaded.columns) {
     body["columns"].push_back({{"name", column.name},
                                {"type", to_string(column.type)},
                                {"new", loaded.new_columns.contains(column.name)}});
+  }
   return body;
 }
 

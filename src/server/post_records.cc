@@ -49,12 +49,14 @@ Outcome<std::string> decompress(std::string body, const std::string& coding) {
   const std::map<std::string, files::Compression> codings{{"gzip", gzip}, {"x-gzip", gzip}, {"zstd", zstd}};
   const files::Compression found = files::compression_of(body);
   if (!coding.empty() && coding != "identity") {
-    if (!codings.contains(coding))
+    if (!codings.contains(coding)) {
       return refuse(415, "UnsupportedMediaTypeException", "Content-Encoding is '{}'; use gzip, zstd or none",
                     printable(excerpt(coding)));
-    if (codings.at(coding) != found)
+    }
+    if (codings.at(coding) != found) {
       return refuse(400, "BadRequestException",
                     "Content-Encoding is {0}, but the body is not {0}; with curl, use --data-binary", coding);
+    }
   }
   if (found == none) return body;
   std::optional<std::string> text = CALVE_TRY(files::inflate(found, body, records_body_bytes_max));
@@ -70,9 +72,10 @@ Outcome<std::vector<push::Desk::Line>> find_records(std::string_view text, const
   files::JsonSplitter splitter(options);
   std::vector<files::JsonRecord> records;
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  if (trim(text).empty())
+  if (trim(text).empty()) {
     return refuse(400, "BadRequestException",
                   "the body is empty; send a JSON object, an array of them, or JSON Lines");
+  }
   for (size_t left_over = 0;;) {
     const std::string_view part = text.substr(0, std::max(256_KiB, 2 * left_over));
     const bool is_last = part.size() == text.size();
@@ -118,9 +121,10 @@ Outcome<push::Request> unpack(const TableCall& call, std::string body, push::All
 }  // namespace
 
 Reply post_records(const TableCall& call) {
-  if (!call.request.query.empty())
+  if (!call.request.query.empty()) {
     return refuse(400, "BadRequestException", "'{}' is not known here; this route takes no parameters",
                   printable(excerpt(call.request.query.begin()->first)));
+  }
   push::Allowance::Share share(call.backend.allowance, call.table);
   push::Request request = CALVE_TRY(unpack(call, CALVE_TRY(receive(call.request, share)), share));
   if (request.parcel->lines.empty()) return api_response(describe_answer(call.table, {}));

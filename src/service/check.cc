@@ -139,9 +139,10 @@ Result<> check_topicless(const Warehouse& warehouse, const ingest::TableOptions&
     notes.emplace_back("it does not exist; the first request or load will create it");
     return ingest::plan_new_table(options).transform([](const auto&) {});
   }
-  if (table && upkeep.freshness)
+  if (table && upkeep.freshness) {
     CALVE_TRY(ingest::plan_setup(*table->metadata, options,
                                  CALVE_TRY(ingest::declared_shape(*table->metadata, options))));
+  }
   return check_upkeep(warehouse, upkeep, notes);
 }
 

@@ -74,9 +74,10 @@ Result<> add_topicless(const YamlNode& node, TableSection section, Config& confi
       return node.complain(fmt::format("'topic' is missing, which '{}' is for; add 'topic: NAME'", key));
   }
   const upsert::Options& keying = section.options.keying;
-  if (keying.has_index() && keying.key.empty() && (has("mode") || has("dedupe")))
+  if (keying.has_index() && keying.key.empty() && (has("mode") || has("dedupe"))) {
     return node.complain(
         "'topic' is missing, so there is no Kafka key; add 'topic: NAME', or name the columns under 'key'");
+  }
   const bool is_only_maintained = !keys.empty() && std::ranges::all_of(keys, is_upkeep_key, &YamlNode::key);
   section.upkeep.may_be_absent = !is_only_maintained || !has("maintenance");
   if (!is_only_maintained) section.upkeep.freshness = section.options.freshness;

@@ -153,14 +153,16 @@ Result<> aim_load(push::LoadRequest& request, const Config& config, const Wareho
 
   if (keying.mode == upsert::Mode::debezium)
     return refuse("it mirrors a database, and a file's rows are not its changes; choose another table");
-  if (mode == LoadMode::append && (keying.is_mirror() || !key.empty()))
+  if (mode == LoadMode::append && (keying.is_mirror() || !key.empty())) {
     return refuse(
         "a row with a key replaces the one that has it, so the mode cannot be append; leave the mode out");
+  }
   if (request.replaces && (!options.topics.empty() ||
-                           (table && CALVE_TRY(table::read_progress(*table->metadata)).follows_a_source())))
+                           (table && CALVE_TRY(table::read_progress(*table->metadata)).follows_a_source()))) {
     return refuse(
         "it has rows from a topic, which would not be read again, so they cannot be replaced; append, or "
         "choose another table");
+  }
   const auto is_immutable = [](const iceberg::Properties& properties) {
     const auto found = properties.find(operations::immutable_property);
     return found != properties.end() && found->second == "true";
@@ -168,14 +170,16 @@ Result<> aim_load(push::LoadRequest& request, const Config& config, const Wareho
   if ((request.replaces || !key.empty()) &&
       (is_immutable(options.properties) || (table && is_immutable(table->metadata->properties))))
     return refuse("it is immutable, so rows can only be appended");
-  if (key.empty() && mode == LoadMode::upsert && !keying.is_mirror())
+  if (key.empty() && mode == LoadMode::upsert && !keying.is_mirror()) {
     return fail(ErrorKind::invalid, "an upsert needs the columns that identify a row; add {}",
                 request.reading.spell("key", "COLUMN"));
+  }
   if (key.empty() || (keying.is_mirror() && std::ranges::equal(key, keying.key, {}, fold_case, fold_case)))
     return {};
-  if (keying.has_index())
+  if (keying.has_index()) {
     return fail(ErrorKind::invalid, "it has a key of its own, {}; leave the key out",
                 fmt::join(keying.key, ", "));
+  }
   keying = {.mode = upsert::Mode::upsert,
             .key = key,
             .is_one_off = table || listed_options(config, name) != nullptr};

@@ -21,9 +21,10 @@ Result<> check_is_not_months(const std::string& text, char doubtful_unit) {
 Result<Duration> parse_span(const std::string& text) {
   CALVE_TRY(check_is_not_months(text, 'M'));
   const Result<Duration> parsed = parse_duration(text);
-  if (!parsed)
+  if (!parsed) {
     return fail(ErrorKind::invalid, "'{}' is not a span of time; write it like 30min, 12h, 90d or 52w",
                 excerpt(text));
+  }
   const Duration span = *parsed;
   if (span > span_max) return fail(ErrorKind::invalid, "it must be at most {}", format_duration(span_max));
   return std::chrono::floor<std::chrono::milliseconds>(span);

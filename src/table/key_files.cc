@@ -29,9 +29,10 @@ Result<std::vector<KeyFile>> read_key_files(const iceberg::TableMetadata& table)
       files.push_back({file.at("id"), file.at("keys"), file.at("bytes"), file.at("level"),
                        from_epoch_micros(file.at("expires-us"))});
       // It becomes part of a path that may be removed.
-      if (!is_uuid(files.back().id))
+      if (!is_uuid(files.back().id)) {
         return fail(ErrorKind::corrupt, "the table property {} is damaged: an id is no UUID",
                     key_files_property);
+      }
     }
     return files;
   };
