@@ -12,11 +12,11 @@ inline std::string decode_path_component(const std::string& value) { return valu
 
 #include "base/log.h"
 #include "base/text.h"
+#include "net/connection_threads.h"
 
 namespace calve::net {
 namespace {
 
-constexpr size_t threads_min = 2;
 constexpr size_t waiting_connections_max = 512;
 constexpr Duration idle_patience = 2s;
 constexpr Duration read_patience = 10s;
@@ -114,14 +114,21 @@ Result<std::unique_ptr<httplib::Server>> make_server(const Tls& tls) {
               tls.certificate_file, tls.key_file);
 }
 
+class ConnectionQueue final : public httplib::TaskQueue {
+ public:
+  bool enqueue(std::function<void()> job) override { return threads_.add(std::move(job)); }
+  void shutdown() override { threads_.finish(); }
+
+ private:
+  ConnectionThreads threads_{HttpServer::connections_max, waiting_connections_max};
+};
+
 class Server final : public HttpServer {
  public:
   Server(std::unique_ptr<httplib::Server> server, Handler handler)
       : server_(std::move(server)), handler_(std::move(handler)) {
     // NOLINTNEXTLINE(cppcoreguidelines-owning-memory): the library takes it over
-    server_->new_task_queue = [] {
-      return new httplib::ThreadPool(threads_min, connections_max, waiting_connections_max);
-    };
+    server_->new_task_queue = [] { return new ConnectionQueue; };
     // The default, SO_REUSEPORT, would let two servers share a port.
     server_->set_socket_options(
         [](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
