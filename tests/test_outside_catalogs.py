@@ -157,7 +157,7 @@ def test_commits_resume_after_the_issuer_of_short_tokens_was_down(calve, server,
 
     calve.wait_for_rows(table, 10)
     assert table.ids() == list(range(10))
-    calve.wait_for_status(table, state="running")
+    wait_until("its next heartbeat says so", lambda: calve.status(table)["state"] == "running")
     assert not [each.name for each in calve.processes if "hunter2" in each.stdout + each.stderr]
 
 
