@@ -124,6 +124,18 @@ def test_changes_are_read_again_after_a_rollback(mirror, calve):
     assert mirror([]) == expected == [{"id": 2, "doc": "kept"}, {"id": 7, "doc": "other"}]
 
 
+def test_a_truncate_is_undone_by_a_rollback_and_a_skip(mirror, calve, topic):
+    first, second = (Record(envelope("t", lsn)) for lsn in (2, 6))
+    mirror([change("c", 1, 1), first, change("c", 3, 2)])
+    snapshot = mirror.table.snapshot_id()
+    sent_again = change("c", 1, 1)
+    assert mirror([sent_again, change("c", 4, 3), change("c", 5, 4)], [second]) == []
+
+    calve.call("rollback", mirror.table.name, "--to", snapshot, "--reread")
+    calve.set_offsets(mirror.table, 7, "--topic", topic.name, "--partition", 0)
+    assert mirror([sent_again, change("c", 4, 3)]) == [{"id": 2}, {"id": 3}]
+
+
 def test_a_stop_at_an_unavailable_value_keeps_what_came_before(calve, topic):
     topic.send([change("c", 1, 1, doc="a"), change("u", 2, 9, doc=UNAVAILABLE), change("c", 3, 2, doc="b")])
     table = calve.define(topic, mode="debezium", on_error="stop")

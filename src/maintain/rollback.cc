@@ -49,10 +49,8 @@ Result<> check_is_migrated(const iceberg::TableMetadata& table, const iceberg::S
 }
 
 // What is read again must meet the keys as they were then.
-Result<iceberg::TableChange> forget_later_deletes(const iceberg::TableMetadata& table,
-                                                  const iceberg::Snapshot& target) {
-  if (!table.properties.contains(table::tombstones_property)) return iceberg::TableChange{};
-  table::Tombstones tombstones = CALVE_TRY(table::read_tombstones(table));
+table::Tombstones without_later_deletes(table::Tombstones tombstones, const iceberg::Snapshot& target) {
+  tombstones.truncation = tombstones.truncation_at(target.sequence_number);
   tombstones.void_deletes.clear();
   std::erase_if(tombstones.files, [&](const table::TombstoneFile& file) {
     const bool is_later = epoch_millis(file.newest) > epoch_millis(target.timestamp);
@@ -61,8 +59,7 @@ Result<iceberg::TableChange> forget_later_deletes(const iceberg::TableMetadata& 
       tombstones.forgotten_through = std::max(tombstones.forgotten_through, {target.timestamp});
     return is_later;
   });
-  return iceberg::TableChange{
-      .updates = {iceberg::SetProperties{{{std::string(table::tombstones_property), to_json(tombstones)}}}}};
+  return tombstones;
 }
 
 }  // namespace
@@ -92,15 +89,20 @@ Result<> roll_back(const Rollback& rollback, Environment environment) {
   if (!rollback.after.empty()) commit.restart = table::Restart{rollback.before.sequence, rollback.after};
   if (const auto then = table::read_progress_from_history(rollback.table, rollback.target); then && *then)
     commit.removals_before = (*then)->removals;
-  iceberg::TableChange forgetting;
+  std::optional<table::Tombstones> tombstones;
   commit.precondition = [&](const catalog::Table& now) -> Result<bool> {
     CALVE_TRY(check_archived_rows_are_gone(*now.metadata, now.metadata->find_snapshot(rollback.target->id)));
     CALVE_TRY(check_is_migrated(*now.metadata, rollback.target));
-    if (rollback.after != rollback.before.sources)
-      forgetting = CALVE_TRY(forget_later_deletes(*now.metadata, *rollback.target));
+    if (rollback.after != rollback.before.sources &&
+        now.metadata->properties.contains(table::tombstones_property))
+      tombstones = CALVE_TRY(table::read_tombstones(*now.metadata));
     return true;
   };
-  commit.extras = [&](int64_t) { return forgetting; };
+  commit.extras = [&](int64_t sequence) -> iceberg::TableChange {
+    if (!tombstones) return {};
+    return {.updates = {table::replace_tombstones(
+                *tombstones, without_later_deletes(*tombstones, *rollback.target), sequence)}};
+  };
   if (CALVE_TRY(PatientCommitter(rollback.table, std::move(commit), environment).run())) return {};
   return fail(ErrorKind::conflict, "the table's offsets keep moving; stop its workers and try again");
 }

@@ -10,6 +10,7 @@ namespace {
 using nlohmann::json;
 
 constexpr int tombstones_version = 1;
+constexpr size_t earlier_truncations_max = 16;
 
 Result<std::string> bytes_of(const json& text) {
   if (auto bytes = from_base64(text.get<std::string>())) return *std::move(bytes);
@@ -18,6 +19,11 @@ Result<std::string> bytes_of(const json& text) {
 }
 
 }  // namespace
+
+const std::string& Tombstones::truncation_at(int64_t sequence) const {
+  const auto replaced = earlier_truncations.upper_bound(sequence);
+  return replaced == earlier_truncations.end() ? truncation : replaced->second;
+}
 
 std::string to_json(const Tombstones& tombstones) {
   json stored{
@@ -34,11 +40,24 @@ std::string to_json(const Tombstones& tombstones) {
   if (tombstones.forgotten_through)
     stored["forgotten-through-us"] = epoch_micros(*tombstones.forgotten_through);
   if (!tombstones.truncation.empty()) stored["truncation"] = to_base64(tombstones.truncation);
+  for (const auto& [sequence, order] : tombstones.earlier_truncations)
+    stored["earlier-truncations"].push_back({{"before", sequence}, {"truncation", to_base64(order)}});
   for (const auto& [log, key] : tombstones.void_deletes) {
     stored["void-deletes"].push_back(
         {{"topic", log.first}, {"partition", log.second}, {"key", to_base64(key)}});
   }
   return stored.dump();
+}
+
+iceberg::SetProperties replace_tombstones(const Tombstones& before, Tombstones after, int64_t sequence) {
+  std::map<int64_t, std::string>& earlier = after.earlier_truncations;
+  if (after.truncation != before.truncation) earlier[sequence] = before.truncation;
+  if (earlier.size() > earlier_truncations_max) {
+    earlier.erase(earlier.begin());
+    // It now speaks for all older snapshots too, and must hold back none of their changes.
+    earlier.begin()->second.clear();
+  }
+  return {{{std::string(tombstones_property), to_json(after)}}};
 }
 
 Result<Tombstones> read_tombstones(const iceberg::TableMetadata& table) try {
@@ -57,6 +76,8 @@ Result<Tombstones> read_tombstones(const iceberg::TableMetadata& table) try {
   if (stored.contains("forgotten-through-us"))
     tombstones.forgotten_through = from_epoch_micros(stored["forgotten-through-us"]);
   if (stored.contains("truncation")) tombstones.truncation = CALVE_TRY(bytes_of(stored["truncation"]));
+  for (const json& entry : stored.value("earlier-truncations", json::array()))
+    tombstones.earlier_truncations[entry.at("before")] = CALVE_TRY(bytes_of(entry.at("truncation")));
   for (const json& entry : stored.value("void-deletes", json::array())) {
     tombstones.void_deletes[{entry.at("topic"), entry.at("partition")}] =
         CALVE_TRY(bytes_of(entry.at("key")));

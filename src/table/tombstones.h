@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "iceberg/table_change.h"
 #include "iceberg/table_metadata.h"
 
 // What a keyed table remembers of rows that are gone, so that no late change brings one back. docs/formats.md
@@ -29,9 +30,14 @@ struct Tombstones {
   // Those made up to this time may have been forgotten.
   std::optional<Instant> forgotten_through;
   std::string truncation;  // The order value of the latest; empty if there has been none.
+  // What `truncation` was before each of the last commits that changed it, by their sequence numbers.
+  std::map<int64_t, std::string> earlier_truncations;
   // By topic and partition: the key of the last change, if that was a delete that came too late to count. The
   // null value that follows it must not count either.
   std::map<std::pair<std::string, int32_t>, std::string> void_deletes;
+
+  // Empty, too, if that was too long ago.
+  [[nodiscard]] const std::string& truncation_at(int64_t sequence) const;
 
   bool operator==(const Tombstones&) const = default;
 };
@@ -44,6 +50,8 @@ inline std::string tombstone_folder(const iceberg::TableMetadata& table) {
 }
 
 std::string to_json(const Tombstones& tombstones);
+// For the commit with this sequence number.
+iceberg::SetProperties replace_tombstones(const Tombstones& before, Tombstones after, int64_t sequence);
 Result<Tombstones> read_tombstones(const iceberg::TableMetadata& table);
 
 }  // namespace calve::table

@@ -292,9 +292,9 @@ void TombstoneKeeper::note_forgotten(Instant through) {
 void TombstoneKeeper::add_to(table::Commit& commit) const {
   if (state_ == stored_) return;
   add_all(commit.promised_files, new_files_);
-  commit.extras = [text = to_json(state_), others = std::move(commit.extras)](int64_t sequence) {
+  commit.extras = [before = stored_, after = state_, others = std::move(commit.extras)](int64_t sequence) {
     iceberg::TableChange change = others ? others(sequence) : iceberg::TableChange{};
-    change.updates.emplace_back(iceberg::SetProperties{{{std::string(table::tombstones_property), text}}});
+    change.updates.emplace_back(table::replace_tombstones(before, after, sequence));
     return change;
   };
 }
