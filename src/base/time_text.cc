@@ -1,5 +1,7 @@
 #include "base/time_text.h"
 
+#include <array>
+
 #include "base/text.h"
 #include "base/units.h"
 
@@ -19,7 +21,7 @@ int two_digits(std::string_view text, size_t at) {
 }
 
 // Reads HH:MM:SS[.fraction] off the front of `text`.
-std::optional<int64_t> take_time_of_day(std::string_view& text) {
+[[gnu::always_inline]] inline std::optional<int64_t> take_time_of_day(std::string_view& text) {
   if (text.size() < 8 || text[2] != ':' || text[5] != ':') return std::nullopt;
   const int hour = two_digits(text, 0);
   const int minute = two_digits(text, 3);
@@ -29,11 +31,11 @@ std::optional<int64_t> take_time_of_day(std::string_view& text) {
   text.remove_prefix(8);
   if (!text.starts_with('.')) return micros;
 
+  static constexpr std::array<int64_t, 7> weights{0, 100'000, 10'000, 1000, 100, 10, 1};
   size_t end = 1;
-  for (int64_t weight = micros_per_second / 10; end < text.size() && is_digit(text[end]); ++end) {
-    if (weight == 0 && text[end] != '0') return std::nullopt;
-    micros += (text[end] - '0') * weight;
-    weight /= 10;
+  for (; end < text.size() && is_digit(text[end]); ++end) {
+    if (end >= weights.size() && text[end] != '0') return std::nullopt;
+    if (end < weights.size()) micros += (text[end] - '0') * weights[end];
   }
   if (end == 1) return std::nullopt;
   text.remove_prefix(end);

@@ -39,6 +39,12 @@ void Column::pad_to(int64_t row) {
   length_ = row;
 }
 
+void Column::set_all_present(int64_t rows) {
+  CALVE_CHECK(length_ == 0);
+  pad_to(rows);
+  nulls_.clear();
+}
+
 std::string_view Column::bytes_at(int64_t row) const {
   const char* bytes = values_.as<char>();
   if (layout_ == Layout::fixed) return {bytes + row * width_, width_};

@@ -43,6 +43,8 @@ class Column {
   }
   // A struct's fields are then set at the same row.
   void set_struct(int64_t row) { begin_row(row); }
+  // For a struct or a list with no rows yet. The lists are empty.
+  void set_all_present(int64_t rows);
   // Closes a list or map whose elements were set in child(0) at rows [next_element(), end).
   void set_list(int64_t row, int64_t end) { set_end(row, end); }
   [[nodiscard]] int64_t next_element() const { return end_of(length_); }

@@ -108,7 +108,7 @@ class Decoder final : public RecordReader {
            close_struct(target, object);
   }
 
-  bool decode_struct(Object target) {
+  bool decode_struct(Object& target) {
     const Node& node = target.node;
     const uint64_t object = ++objects_;
     target.column.set_struct(target.row);
@@ -177,7 +177,11 @@ class Decoder final : public RecordReader {
 
   [[gnu::always_inline]] static bool set_scalar(const Node& node, Column& column, int64_t row,
                                                 const JsonToken& token) {
-    return token.kind == JsonKind::text     ? set_text(node, column, row, token.text)
+    if (token.kind == JsonKind::text && node.takes_text_as_it_is()) {
+      column.set_bytes_and_test_ascii(row, token.text);
+      return true;
+    }
+    return token.kind == JsonKind::text     ? set_other_text(node, column, row, token.text)
            : token.kind == JsonKind::number ? set_number(node, column, row, token.number)
                                             : set_boolean(node, column, row, token.json[0] == 't');
   }
@@ -224,7 +228,7 @@ class Decoder final : public RecordReader {
     }
     if (node.takes_variable_decimal) return decode_variable_decimal(node, column, row, token);
     if (node.type == TypeId::structure) {
-      if (!decode_struct({node, column, row})) return Fit::bad_record;
+      if (Object inner{node, column, row}; !decode_struct(inner)) return Fit::bad_record;
       reader_.close(token);
       return Fit::fits;
     }

@@ -16,7 +16,7 @@ class KeyPattern {
   }
 
   // Of the key's two ends, which is where similar keys differ.
-  static uint32_t hash(std::string_view key) {
+  [[gnu::always_inline]] static uint32_t hash(std::string_view key) {
     uint64_t head = 0;
     uint64_t tail = key.size();
     if (key.size() >= sizeof head) {
@@ -29,7 +29,7 @@ class KeyPattern {
     return static_cast<uint32_t>((product >> 64) ^ (product >> 32));
   }
 
-  [[nodiscard]] bool matches(std::string_view key) const {
+  [[nodiscard, gnu::always_inline]] bool matches(std::string_view key) const {
     Word head = 0;
     std::memcpy(&head, key.begin(), sizeof head);
     return key.size() == size_ && (head & mask_) == head_ && (size_ <= sizeof head || key == key_);

@@ -25,9 +25,13 @@ Rows::Rows(const arrow::Field& root_field, const Options& options)
       record_cells_max_(options.record_cells_max()) {}
 
 bool Rows::read(const Plan& plan, std::string_view payload) {
-  std::unique_ptr<RecordReader>& reader = readers_[&plan];
-  if (!reader) reader = plan.begin(*this);
-  return reader->read(payload);
+  if (&plan != last_plan_) [[unlikely]] {
+    std::unique_ptr<RecordReader>& reader = readers_[&plan];
+    if (!reader) reader = plan.begin(*this);
+    last_plan_ = &plan;
+    last_reader_ = reader.get();
+  }
+  return last_reader_->read(payload);
 }
 
 void Rows::keep() {

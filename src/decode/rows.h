@@ -125,6 +125,8 @@ class Rows {
   Reject reject_;
 
   std::map<const Plan*, std::unique_ptr<RecordReader>> readers_;
+  const Plan* last_plan_ = nullptr;
+  RecordReader* last_reader_ = nullptr;
   std::deque<std::string> held_;
   std::vector<std::string_view> keys_;
 };

@@ -137,25 +137,35 @@ bool has_shape_of(const Field& field, const Field& expected) {
 
 std::shared_ptr<arrow::ArrayData> build_kafka_column(const arrow::Field& field, const RecordChunk& chunk,
                                                      std::span<const size_t> records) {
-  arrow::util::InitializeUTF8();
+  const int64_t rows = std::ssize(records);
   decode::Column column(field);
-  std::vector<kafka::Header> scratch;
+  column.set_all_present(rows);
   auto run = chunk.runs().begin();
-  int64_t row = 0;
-  for (const size_t index : records) {
+  for (const auto [row, index] : std::views::enumerate(records)) {
     while (run->end <= index) ++run;
-    const kafka::Record record = chunk.record(index, scratch);
-    column.set_struct(row);
     column.child(topic).set_bytes(row, run->partition.topic);
     column.child(partition).set(row, run->partition.index);
-    column.child(offset).set(row, record.offset);
-    if (record.timestamp_ms >= 0 && record.timestamp_ms <= std::numeric_limits<int64_t>::max() / 1000) {
-      column.child(timestamp).set(row, record.timestamp_ms * 1000);
+    column.child(offset).set(row, chunk.offset(index));
+    if (const int64_t time = chunk.timestamp_ms(index);
+        time >= 0 && time <= std::numeric_limits<int64_t>::max() / 1000) {
+      column.child(timestamp).set(row, time * 1000);
     }
-    set_unless_null(column.child(key), row, record.key);
-    set_headers(column.child(headers), row++, record.headers);
+    set_unless_null(column.child(key), row, chunk.key(index));
+    // Keys differ too much for the first to say anything about the rest.
+    if (row == 1) {
+      for (const KafkaChild child : {topic, partition, offset, timestamp})
+        column.child(child).expect_growth(static_cast<double>(rows) / 2);
+    }
   }
-  return column.finish(row);
+  if (chunk.has_headers()) {
+    arrow::util::InitializeUTF8();
+    std::vector<kafka::Header> scratch;
+    for (const auto [row, index] : std::views::enumerate(records))
+      set_headers(column.child(headers), row, chunk.record(index, scratch).headers);
+  } else {
+    column.child(headers).set_all_present(rows);
+  }
+  return column.finish(rows);
 }
 
 std::shared_ptr<arrow::ArrayData> build_ingested_at_column(const arrow::Field& field,

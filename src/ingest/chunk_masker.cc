@@ -125,7 +125,7 @@ void ChunkMasker::withhold_misshapen(std::span<decode::Reject> rejects) const {
 MaskedChunk ChunkMasker::mask(const RecordChunk& chunk, size_t begin) const {
   const auto records = std::make_shared<RecordChunk>();
   MaskedChunk masked{records};
-  records->reserve(chunk.filled_bytes());
+  records->reserve(chunk.filled_bytes(), chunk.size());
   records->read_times = chunk.read_times;
   const std::vector<shape::Record> framed = chunk.to_decode(begin);
   Pass pass(*this);

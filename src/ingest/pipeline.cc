@@ -80,12 +80,14 @@ void Pipeline::add(const kafka::Partition& partition, Cursor& cursor, std::span<
   if (halt()) return;
   if (!open_since_) open_since_ = environment_.clock.uptime();
   // A busy table's chunks are sized at once; a quiet table's stay small.
-  if (std::exchange(was_chunk_full_, false)) filling_.reserve(limits_.chunk_bytes * 9 / 8);
+  if (full_chunk_records_ > 0)
+    filling_.reserve(limits_.chunk_bytes * 9 / 8, std::exchange(full_chunk_records_, 0) * 9 / 8);
   if (filling_.runs().empty()) filling_since_ = environment_.clock.uptime();
   filling_.append(partition, records, next);
   cursor.read = next;
-  was_chunk_full_ = filling_.filled_bytes() >= limits_.chunk_bytes;
-  if (was_chunk_full_) end_chunk(false);
+  if (filling_.filled_bytes() < limits_.chunk_bytes) return;
+  full_chunk_records_ = filling_.size();
+  end_chunk(false);
 }
 
 void Pipeline::end_chunk(bool ends_batch) {

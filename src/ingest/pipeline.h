@@ -90,8 +90,8 @@ class Pipeline final : public Intake {
 
   RecordChunk filling_;
   Duration filling_since_{};
-  bool was_chunk_full_ = false;
-  std::deque<Piece> pieces_;  // Jobs point into it; a deque's ends change without moving the rest.
+  size_t full_chunk_records_ = 0;  // Of the last chunk, if that was full.
+  std::deque<Piece> pieces_;       // Jobs point into it; a deque's ends change without moving the rest.
   size_t decoding_ = 0;
   OpenBatch open_;
   OpenBatch sealed_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/prefetch.h"
 #include "base/units.h"
 #include "decode/plan.h"
 
@@ -20,6 +21,8 @@ void RecordChunk::append(const kafka::Partition& partition, std::span<const kafk
     for (const kafka::Header& header : record.headers) {
       headers_.push_back({store(header.key), store(header.value)});
     }
+    // This memory was last with the core that decoded an earlier chunk.
+    prefetch_for_writing(entries_.data(), static_cast<ptrdiff_t>((entries_.size() + 16) * sizeof(Entry)));
     // The decoder stops at the zero after each.
     const Span key = store(record.key);
     bytes_.push_back('\0');

@@ -25,7 +25,10 @@ class RecordChunk {
     table::Position next;
   };
 
-  void reserve(size_t bytes) { bytes_.reserve(bytes); }
+  void reserve(size_t bytes, size_t records = 0) {
+    bytes_.reserve(bytes);
+    entries_.reserve(records);
+  }
   // With no records, this only moves the partition on, as past a transaction marker.
   void append(const kafka::Partition& partition, std::span<const kafka::Record> records,
               table::Position next);
@@ -43,6 +46,8 @@ class RecordChunk {
   [[nodiscard]] std::string_view value(size_t index) const { return view(entries_[index].value); }
   [[nodiscard]] int64_t offset(size_t index) const { return entries_[index].offset; }
   [[nodiscard]] int64_t timestamp_ms(size_t index) const { return entries_[index].timestamp_ms; }
+  [[nodiscard]] std::string_view key(size_t index) const { return view(entries_[index].key); }
+  [[nodiscard]] bool has_headers() const { return !headers_.empty(); }
   // With a null data() if there is none.
   [[nodiscard]] std::string_view last_header(size_t index, std::string_view key) const;
   // `headers` is scratch space that the record's headers point into.

@@ -15,6 +15,12 @@ std::string_view view_of(const void* bytes, size_t size) {
   return bytes == nullptr ? std::string_view() : std::string_view(static_cast<const char*>(bytes), size);
 }
 
+// Asking librdkafka costs several allocations even where there are none. It leaves a record as it came, and
+// in the format that has leader epochs the count of headers follows the value.
+bool may_have_headers(const Record& record) {
+  return record.leader_epoch < 0 || record.value.empty() || *record.value.end() != 0;
+}
+
 class RdFetcher final : public Fetcher {
  public:
   explicit RdFetcher(std::unique_ptr<Handle> handle) : handle_(std::move(handle)) {}
@@ -123,6 +129,7 @@ class RdFetcher final : public Fetcher {
                           .leader_epoch = rd_kafka_message_leader_epoch(message),
                           .key = view_of(message->key, message->key_len),
                           .value = view_of(message->payload, message->len)});
+      if (!may_have_headers(records_.back())) continue;
       rd_kafka_headers_t* headers = nullptr;
       const rd_kafka_resp_err_t error = rd_kafka_message_headers(message, &headers);
       if (error != RD_KAFKA_RESP_ERR_NO_ERROR) {

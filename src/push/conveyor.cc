@@ -77,7 +77,7 @@ std::shared_ptr<Parcel> Conveyor::pack(files::Records records) const {
     all.push_back({.offset = place, .timestamp_ms = now_ms, .value = records.values[index]});
     bytes += all.back().value.size() + 2;
   }
-  parcel->records.reserve(bytes);
+  parcel->records.reserve(bytes, all.size());
   parcel->records.append(partition, all, {});
   parcel->records.finish();
   parcel->lines = std::move(records.places);

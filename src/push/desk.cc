@@ -35,7 +35,7 @@ Request Desk::prepare(const catalog::TableName& table, Idempotency idempotency,
   Parcel& parcel = *request.parcel;
   size_t bytes = decode::record_padding;
   for (const Line& line : records) bytes += line.text.size() + 2;
-  parcel.records.reserve(bytes);
+  parcel.records.reserve(bytes, records.size());
   parcel.lines.reserve(records.size());
   kafka::Record record{.offset = counter->next_offset.fetch_add(std::ssize(records)),
                        .timestamp_ms = epoch_millis(services_.clock.now())};

@@ -78,6 +78,17 @@ struct BytesRange {
   bool has_values = false;
 };
 
+// The two zeros differ, and a NaN is itself.
+template <typename Value>
+bool is_identical(Value left, Value right) {
+  if constexpr (std::floating_point<Value>) {
+    using Bits = std::conditional_t<sizeof(Value) == sizeof(uint32_t), uint32_t, uint64_t>;
+    return std::bit_cast<Bits>(left) == std::bit_cast<Bits>(right);
+  } else {
+    return left == right;
+  }
+}
+
 const char* buffer_of(const Shredded& rows, size_t index) {
   const auto& buffer = rows.array->buffers[index];
   return buffer && buffer->data() != nullptr ? buffer->data_as<char>() : "";
@@ -203,14 +214,32 @@ class FormEncoder final : public ValueEncoder {
     const Form form = form_;
     indexes_.resize(indexes_.size() + items.size());
     uint32_t* out = std::to_address(indexes_.end()) - items.size();
-    for (const int32_t item : items) {
-      const auto value = form.at(item);
-      *out++ = dictionary.index_of(form.key_of(value), [&](std::string& page) {
+    const auto index_of = [&] [[gnu::always_inline]] (const auto value) {
+      return dictionary.index_of(form.key_of(value), [&](std::string& page) {
         form.put(value, extend(page, form.size_of(value) + put_slack));
         page.resize(page.size() - put_slack);
         range_.add(value);
       });
+    };
+    if (!begins_with_run(items)) {
+      for (const int32_t item : items) *out++ = index_of(form.at(item));
+      return;
     }
+    for (size_t at = 0; at < items.size();) {
+      const auto value = form.at(items[at]);
+      const uint32_t index = index_of(value);
+      do {
+        out[at++] = index;
+      } while (at < items.size() && is_identical(form.at(items[at]), value));
+    }
+  }
+
+  // Elsewhere, to look for runs would cost a mispredicted branch for each value.
+  [[nodiscard]] bool begins_with_run(std::span<const int32_t> items) const {
+    constexpr size_t run_min = 32;
+    return items.size() >= run_min && std::ranges::all_of(items.first(run_min), [&](int32_t item) {
+             return is_identical(form_.at(item), form_.at(items[0]));
+           });
   }
 
   // Copies of the members can stay in registers while bytes are written.
