@@ -1,0 +1,33 @@
+"""The program under a memory cap."""
+
+from pathlib import Path
+
+from harness.calve import Calve
+from harness.paths import CALVE
+from harness.process import Command, Process
+
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+
+def capped(memory_limit: int, *arguments: str | int | Path) -> Command:
+    # RLIMIT_DATA also counts pages that are reserved and never touched, so it needs the margin.
+    return ["prlimit", f"--data={3 * memory_limit}", CALVE, *arguments]
+
+
+class CappedCalve(Calve):
+    """The kernel refuses it memory past a cap, and a command's peak must be within `memory_limit`."""
+
+    memory_limit = 256 * MIB
+
+    def spawn(self, *arguments: str | int | Path, measured: bool = False) -> Process:
+        self.config["memory_limit"] = f"{self.memory_limit // MIB}MiB"
+        self.write_config()
+        command = capped(self.memory_limit, *arguments)
+        log = self.folder / "logs" / f"{len(self.processes):03}"
+        self.processes.append(Process(command, log, cwd=self.folder, measured=measured))
+        return self.processes[-1]
+
+    def call(self, *arguments: str | int | Path, expect: int = 0) -> Process:
+        process = self.spawn(*arguments, measured=True).finish(expect)
+        assert process.usage.peak_bytes <= self.memory_limit
+        return process
