@@ -22,6 +22,20 @@ Result<Codec> codec_of(const Metadata& metadata) {
               printable(excerpt(found->second)));
 }
 
+// A table's manifests share a few schemas, and parsing one costs more than reading a small manifest.
+Result<Schema> parse_or_recall(const std::string& json) {
+  constexpr size_t recent_max = 8;
+  constexpr size_t recalled_bytes_max = 16_KiB;
+  thread_local std::deque<std::pair<std::string, Schema>> recent;
+  for (const auto& [text, schema] : recent) {
+    if (text == json) return schema;
+  }
+  Schema schema = CALVE_TRY(Schema::parse(json));
+  if (json.size() <= recalled_bytes_max) recent.emplace_front(json, schema);
+  if (recent.size() > recent_max) recent.pop_back();
+  return schema;
+}
+
 // The marker need only be unlike the data. Taking it from the header keeps files reproducible.
 std::string sync_marker_for(std::string_view header) {
   SeededRandom random(std::hash<std::string_view>{}(header));
@@ -53,7 +67,7 @@ Result<ContainerReader> ContainerReader::open(std::string_view file) {
 
   const auto schema_json = metadata.find("avro.schema");
   if (schema_json == metadata.end()) return fail(ErrorKind::corrupt, "the Avro header has no schema");
-  auto schema = Schema::parse(schema_json->second);
+  auto schema = parse_or_recall(schema_json->second);
   if (!schema) return fail(ErrorKind::corrupt, "{}", schema.error().message);
   const Codec codec = CALVE_TRY(codec_of(metadata));
   return ContainerReader(*std::move(schema), std::move(metadata), codec, sync_marker, header.rest());
