@@ -1,38 +1,23 @@
 #include "sql/database.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <thread>
 
 #include "base/text.h"
 #include "base/units.h"
 
 namespace calve::sql {
-namespace {
-
-Result<std::filesystem::path> make_spill_folder() {
-  std::error_code error;
-  std::string path = std::filesystem::temp_directory_path(error) / "calve-sql-XXXXXX";
-  if (!error && ::mkdtemp(path.data()) == nullptr) error = {errno, std::generic_category()};
-  if (error) {
-    return fail(ErrorKind::unavailable,
-                "cannot make a temporary folder for SQL: {}; set TMPDIR to a writable one", error.message());
-  }
-  return path;
-}
-
-}  // namespace
 
 Result<std::unique_ptr<Database>> Database::open(const DatabaseOptions& options) {
   auto database = std::make_unique<Database>();
-  database->spill_folder_ = CALVE_TRY(make_spill_folder());
+  database->spill_folder_ = CALVE_TRY(SpillFolder::make());
   // Each thread needs room of its own before it can spill.
   const size_t cores = options.has_own_threads ? std::max(std::thread::hardware_concurrency(), 1U) : 1;
   const std::pair<const char*, std::string> settings[] = {
       {"autoinstall_known_extensions", "false"},
       {"autoload_known_extensions", "false"},
       {"memory_limit", fmt::format("{}B", options.memory_bytes_max)},
-      {"temp_directory", database->spill_folder_},
+      {"temp_directory", database->spill_folder_->path()},
       {"threads", std::to_string(std::clamp<size_t>(options.memory_bytes_max / 96_MiB, 1, cores))},
   };
   Owned<duckdb_config, duckdb_destroy_config> config;
@@ -65,8 +50,6 @@ Result<std::unique_ptr<Database>> Database::open(const DatabaseOptions& options)
 Database::~Database() {
   connection_ = {};
   duckdb_close(&instance_);
-  std::error_code ignored;
-  if (!spill_folder_.empty()) std::filesystem::remove_all(spill_folder_, ignored);
 }
 
 }  // namespace calve::sql

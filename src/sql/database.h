@@ -1,9 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 
 #include "sql/connection.h"
+#include "sql/spill_folder.h"
 
 namespace calve::sql {
 
@@ -31,7 +31,7 @@ class Database {
   Connection& connection() { return connection_; }
 
  private:
-  std::filesystem::path spill_folder_;
+  std::unique_ptr<SpillFolder> spill_folder_;
   duckdb_database instance_ = nullptr;
   Connection connection_;
 };
