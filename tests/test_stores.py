@@ -1,6 +1,7 @@
 """Tables in a bucket of MinIO, with their catalog in PostgreSQL."""
 
 import json
+from random import Random
 
 import pytest
 
@@ -92,6 +93,32 @@ def test_files_are_deleted_in_batches_or_else_singly(calve, topic, minio, postgr
         calve.config["storage"]["s3"]["endpoint"] = front.url
         wait_until("they go", lambda: calve.call("maintain") and orphans.isdisjoint(minio.keys(bucket)))
     assert len(deleted_singly) == (0 if takes_batches else len(orphans))
+
+
+def test_uploads_get_checksums_where_the_bucket_demands_them(calve, topic, minio, postgres):
+    """MinIO checks them, but only Amazon's Object Lock insists."""
+    use_bucket(calve, minio)
+    database = use_postgres(calve, postgres)
+    table = calve.define(topic)
+    topic.send([{"id": number, "noise": Random(number).randbytes(100_000).hex()} for number in range(100)])
+    demand = (
+        b"<Error><Code>InvalidRequest</Code><Message>Content-MD5 OR x-amz-checksum- HTTP header is required "
+        b"for Put Object requests with Object Lock parameters</Message></Error>"
+    )
+    accepted = []
+
+    def handle(request):
+        if request.method == "PUT":
+            if "content-md5" not in request.headers:
+                return Response(body=demand, status=400)
+            accepted.append(request.path)
+        return forward(request, minio.url, keeps_host=True)
+
+    with Front(handle) as front:
+        calve.config["storage"]["s3"]["endpoint"] = front.url
+        calve.catch_up()
+    assert ids_in(open_directly(postgres, database, minio), table.name) == list(range(100))
+    assert any("partNumber" in path for path in accepted)
 
 
 def read_only_credentials(minio):

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -93,6 +94,13 @@ Error translate(const S3Error& error, const Address& address) {
       error.ShouldRetry() || net::is_passing(status) || status == 200 || is({"ConditionalRequestConflict"});
   return {is_passing ? ErrorKind::unknown_outcome : ErrorKind::unavailable,
           fmt::format("S3 answers HTTP {} {}: {}", status, printable(code), detail)};
+}
+
+// As a bucket does that has Object Lock with a default retention.
+bool demands_checksum(const S3Error& error) {
+  return error.GetExceptionName() == "MissingContentMD5" ||
+         (error.GetExceptionName() == "InvalidRequest" &&
+          fold_case(error.GetMessage()).contains("content-md5"));
 }
 
 class S3Service final : public BlobService {
@@ -223,7 +231,12 @@ class S3Service final : public BlobService {
     return request;
   }
 
-  static void set_body(auto& request, std::string_view bytes) {
+  void set_body(auto& request, std::string_view bytes) const {
+    if (sends_checksums_) {
+      using Aws::Utils::HashingUtils;
+      Body copy(bytes);
+      request.SetContentMD5(HashingUtils::Base64Encode(HashingUtils::CalculateMD5(copy)));
+    }
     request.SetBody(std::make_shared<Body>(bytes));
     request.SetContentLength(std::ssize(bytes));
     request.SetContentType(content_type);
@@ -245,6 +258,11 @@ class S3Service final : public BlobService {
     CALVE_TRY(credentials_->find());
     auto outcome = call(*client_for(address.bucket));
     if (outcome.IsSuccess()) return outcome.GetResultWithOwnership();
+    if (demands_checksum(outcome.GetError())) {
+      sends_checksums_ = true;
+      return fail(ErrorKind::unknown_outcome, "S3 asks for a checksum ({})",
+                  printable(excerpt(outcome.GetError().GetMessage(), 300)));
+    }
     const auto& headers = outcome.GetError().GetResponseHeaders();
     if (const auto region = headers.find("x-amz-bucket-region");
         region != headers.end() && move_bucket(address.bucket, region->second)) {
@@ -290,6 +308,7 @@ class S3Service final : public BlobService {
   S3Options options_;
   std::string ca_file_;
   std::shared_ptr<FoundCredentials> credentials_;
+  std::atomic<bool> sends_checksums_ = false;  // Only once asked to, as MD5 is slow.
   std::mutex mutex_;
   std::map<std::string, std::string> regions_;                // By bucket.
   std::map<std::string, std::shared_ptr<S3Client>> clients_;  // By region.
