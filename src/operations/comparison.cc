@@ -171,7 +171,9 @@ class Comparer {
       const bool is_migrated = std::ranges::any_of(migrated, is_of);
       if (is_migrated && !field.name.starts_with("_schema_"))
         comparison_.migrated_columns.push_back(field.name);
+      // Rows have their type's name only from when a second type has come.
       return is_migrated || field.name == shape::ingested_at_column ||
+             field.name == shape::schema_name_column ||
              (field.name == shape::raw_column && !options.keeps_raw);
     });
   }

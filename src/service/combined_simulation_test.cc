@@ -1,7 +1,8 @@
-// Every kind of table at once, with requests, models, Delta logs and operators' commands, under every fault.
+// Every kind of table at once, with requests, files, models, Delta logs and commands, under every fault.
 
 #include "base/testing/support.h"
 #include "delta/publishing.h"
+#include "files/byte_stream.h"
 #include "maintain/purge.h"
 #include "maintain/rollback.h"
 #include "models/refresher.h"
@@ -10,6 +11,7 @@
 #include "operations/rebuild.h"
 #include "operations/retry.h"
 #include "operations/verification.h"
+#include "push/load.h"
 #include "push/testing/requests.h"
 #include "service/publication.h"
 #include "service/routes.h"
@@ -63,9 +65,9 @@ class SideWork {
 
   Result<> push(const catalog::TableName& table, Shop& shop) {
     const auto [id, record] = shop.push_for(table);
-    push::Request request = push::testing::request_of(std::to_string(id), {record});
-    landers_.at(table).land(std::array{&request});
-    EXPECT_EQ(CALVE_TRY(request.answer.value()).outcomes.dead_letters, 0);
+    const push::Answer answer =
+        CALVE_TRY(id % 3 == 0 ? load(shop.options_of(table), id, record) : post(table, id, record));
+    EXPECT_EQ(answer.outcomes.dead_letters, 0);
     shop.acknowledge(table, id);
     return {};
   }
@@ -76,6 +78,23 @@ class SideWork {
 
  private:
   static bool always(const catalog::TableName& /*table*/) { return true; }
+
+  Result<push::Answer> post(const catalog::TableName& table, int64_t id, const std::string& record) {
+    push::Request request = push::testing::request_of(std::to_string(id), {record});
+    landers_.at(table).land(std::array{&request});
+    return request.answer.value();
+  }
+
+  Result<push::Answer> load(ingest::TableOptions table, int64_t id, const std::string& record) {
+    const auto fields = nlohmann::json::parse(record);
+    const std::string csv = fmt::format("id,who,amount,email\n{},{},{},{}\n", id, fields["who"].dump(),
+                                        fields["amount"].dump(), fields["email"].dump());
+    return CALVE_TRY(push::load({.table = std::move(table),
+                                 .inputs = {{"event.csv", [&] { return files::object_in_memory(csv); }}},
+                                 .idempotency = {std::to_string(id)}},
+                                process_.services()))
+        .answer;
+  }
 
   void keep(const maintain::Options& table) {
     upkeeper.add(table);
@@ -110,6 +129,8 @@ class CombinedChaos {
       for (uint64_t count = random_.below(3); count > 0; --count) shop_.produce();
       if (tick == ticks / 2) shop_.relax();
       storm_.disturb();
+      if (random_.one_in(world_.registry.is_down ? 10 : 80))
+        world_.registry.is_down = !world_.registry.is_down;
       if (random_.one_in(60)) compact_from_outside();
       world_.tick();
       if (tick % 15 == 0) shop_.check();
@@ -120,6 +141,7 @@ class CombinedChaos {
   void calm() {
     for (const auto& process : world_.processes()) world_.kill(*process);
     storm_.end();
+    world_.registry.is_down = false;
     Simulation::Process& worker = *world_.processes().back();
     ASSERT_TRUE(world_.run_until([&] { return world_.is_caught_up(); }));
     for (const catalog::TableName& table : {Shop::events, Shop::latest})
@@ -129,7 +151,8 @@ class CombinedChaos {
     if (!shop_.retired().empty()) must(erase(worker));
     world_.clock.sleep(5min);
     world_.run_for(3s);
-    newest_work_->upkeeper.run_now(upkeep_for(Shop::recent, shop_.config()->maintained));
+    for (const catalog::TableName& table : {Shop::recent, Shop::brief})
+      newest_work_->upkeeper.run_now(upkeep_for(table, shop_.config()->maintained));
     newest_work_->refresher.finish();
     ASSERT_TRUE(world_.run_until([&] { return newest_work_->refresher.is_idle(); }));
     newest_work_->publishing.finish(/*takes_all=*/true);
@@ -219,8 +242,8 @@ class CombinedChaos {
     if (!world_.rows(table).empty()) world_.other_engine(table).compact_and_expire();
   }
 
-  const std::vector<catalog::TableName> fed_{Shop::events, Shop::latest, Shop::large, Shop::recent,
-                                             Shop::mirror};
+  const std::vector<catalog::TableName> fed_{Shop::events, Shop::latest, Shop::large,
+                                             Shop::recent, Shop::mirror, Shop::brief};
   Simulation world_;
   Random& random_ = world_.random;
   testing::Storm storm_{world_};

@@ -12,10 +12,13 @@ namespace {
 constexpr int64_t people = 12;
 constexpr int64_t least_large_amount = 4;
 constexpr int64_t most_expected_amount = 7;
+constexpr Duration brief_retention = 8s;
 
 constexpr const char* shop_tables = R"(
-kafka: {main: {brokers: "localhost:9092"}}
+kafka: {main: {brokers: "localhost:9092", registry: "http://localhost:8081"}}
+tenants: {annex: {share: 2}}
 tables:
+  annex.brief: {topic: events, mask: {email: drop}, retention: 8s}
   lake.events:
     topic: events
     keep_raw: true
@@ -53,6 +56,7 @@ using nlohmann::json;
 Shop::Shop(ingest::testing::Simulation& world) : world_(world) {
   world_.kafka.create_topic("events", 2);
   world_.kafka.create_topic("database", 2);
+  if (random_.one_in(3)) avro_.emplace(world_.registry);
   defaults_ = fmt::format(R"(
 defaults:
   freshness: 1s
@@ -70,6 +74,7 @@ void Shop::configure(bool is_strict) {
   const std::string text = defaults_ + shop_tables + (is_strict ? shop_expectation : "") + shop_derived;
   config_ = std::make_shared<const Config>(must(parse_config(text, "/calve.yaml")));
   world_.tables = config_->clusters.at("main").tables;
+  world_.limits.tenants = config_->tenants;
 }
 
 ingest::TableOptions Shop::options_of(const catalog::TableName& table) const {
@@ -88,7 +93,7 @@ Shop::Sent& Shop::new_record() {
               {fmt::format("field{}", random_.below(1 + id / 40)), "text"}};
   // So that migrations have columns to fold.
   if (random_.one_in(8)) record["drifts"] = random_.one_in(2) ? json(id) : json("text");
-  return sent_[id] = {std::move(record)};
+  return sent_[id] = {.record = std::move(record), .made_at = world_.clock.now()};
 }
 
 void Shop::produce() {
@@ -99,7 +104,8 @@ void Shop::produce() {
     return;
   }
   Sent& sent = new_record();
-  sent.place = {partition, world_.kafka.produce({"events", partition}, sent.record.dump())};
+  const std::string value = avro_ ? avro_->encode(sent.record) : sent.record.dump();
+  sent.place = {partition, world_.kafka.produce({"events", partition}, value)};
 }
 
 Shop::Push Shop::push_for(const catalog::TableName& table) {
@@ -128,8 +134,9 @@ Shop::Counts Shop::count_rows(const catalog::TableName& table) {
   Counts counts;
   for (const json& row : world_.rows(table)) {
     const json& record = sent_.at(row["id"]).record;
-    EXPECT_TRUE(row["who"] == record["who"] && row["amount"] == record["amount"]) << row << " of " << record;
-    EXPECT_FALSE(row.dump().contains("example.com")) << row;
+    const std::string text = row.dump(-1, ' ', false, json::error_handler_t::ignore);  // `_raw` may be Avro.
+    EXPECT_TRUE(row["who"] == record["who"] && row["amount"] == record["amount"]) << text << " of " << record;
+    EXPECT_FALSE(text.contains("example.com")) << text;
     ++counts[row["id"]];
   }
   return counts;
@@ -153,8 +160,9 @@ void Shop::check() {
   if (exists(latest)) check_latest();
   if (exists(large)) check_large();
   if (exists(recent)) check_recent();
+  if (exists(brief)) check_brief();
   if (exists(kinds)) check_kinds();
-  for (const catalog::TableName& table : {events, latest, large, recent, mirror}) {
+  for (const catalog::TableName& table : {events, latest, large, recent, mirror, brief}) {
     if (exists(table)) check_delta(table);
   }
   for (const auto& process : world_.processes()) {
@@ -192,6 +200,14 @@ void Shop::check_recent() {
   EXPECT_FALSE(is_moving && is_over_);
   check_counts(recent, counts, [&](const Sent&, Presence usual) {
     return is_moving ? std::min(usual, Presence::unknown) : usual;
+  });
+}
+
+// No row is ingested before its record is made.
+void Shop::check_brief() {
+  check_counts(brief, count_rows(brief), [&](const Sent& sent, Presence usual) {
+    if (is_over_) return Presence::absent;
+    return world_.clock.now() - sent.made_at > brief_retention ? std::min(usual, Presence::unknown) : usual;
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "ingest/testing/simulation.h"
 #include "service/config.h"
+#include "service/testing/avro_events.h"
 #include "service/testing/source_database.h"
 
 namespace calve::service::testing {
@@ -19,6 +20,7 @@ class Shop {
   static inline const catalog::TableName recent{"lake", "recent"};
   static inline const catalog::TableName mirror{"lake", "mirror"};
   static inline const catalog::TableName kinds{"lake", "kinds"};
+  static inline const catalog::TableName brief{"annex", "brief"};  // A tenant's.
 
   // Gives the world its topics and tables.
   explicit Shop(ingest::testing::Simulation& world);
@@ -55,6 +57,7 @@ class Shop {
     std::optional<std::pair<int32_t, int64_t>> place;  // In the topic, unless it was pushed.
     catalog::TableName pushed_to;
     bool is_acknowledged = false;
+    Instant made_at;
   };
   enum class Presence { absent, unknown, present };
   using Counts = std::map<int64_t, int>;
@@ -69,6 +72,7 @@ class Shop {
   void check_latest();
   void check_large();
   void check_recent();
+  void check_brief();
   void check_kinds();
   void check_letters(const catalog::TableName& table);
   void check_delta(const catalog::TableName& name);
@@ -80,6 +84,7 @@ class Shop {
   std::string defaults_;
   std::shared_ptr<const Config> config_;
   SourceDatabase database_{world_.kafka, "database", random_};
+  std::optional<AvroEvents> avro_;  // Otherwise the events are JSON.
   std::map<int64_t, Sent> sent_;
   std::set<std::pair<int32_t, int64_t>> bad_;
   std::map<catalog::TableName, int64_t> unacknowledged_;
