@@ -116,11 +116,16 @@ def test_a_new_key_takes_over_the_large_values_or_that_is_reported(mirror, direc
     assert mirror.table.dead_letters.rows()[0]["error_code"] == "unavailable_value"
 
 
-def test_changes_are_read_again_after_a_rollback(mirror, calve):
+@pytest.mark.parametrize("is_by_another_engine", [False, True])
+def test_changes_are_read_again_after_a_rollback(mirror, calve, java, is_by_another_engine):
     mirror([change("c", 1, 7, doc="other")])
     snapshot = mirror.table.snapshot_id()
     expected = mirror([change("c", 2, 1, doc="kept")], *key_change(3, 1, 2))
-    calve.call("rollback", mirror.table.name, "--to", snapshot, "--reread")
+    if is_by_another_engine:
+        java.roll_back(mirror.table, snapshot)
+        calve.set_offsets(mirror.table, "history")
+    else:
+        calve.call("rollback", mirror.table.name, "--to", snapshot, "--reread")
     assert mirror([]) == expected == [{"id": 2, "doc": "kept"}, {"id": 7, "doc": "other"}]
 
 

@@ -52,6 +52,47 @@ def test_skipping_to_a_time_before_a_compaction(calve, topic, table, java):
     assert [row["id"] for row in agreed_rows(java, table)] == [*range(20), *range(30, 35)]
 
 
+@pytest.mark.parametrize("choice", ["--skip", "--reread"])
+def test_a_rollback_of_a_rollback_doubles_nothing(calve, topic, table, choice):
+    head = table.snapshot_id()
+    calve.call("rollback", table.name, "--to", "good", "--reread")
+    assert "reads on from 20" in calve.call("rollback", table.name, "--to", head, choice).stdout
+    topic.send(numbered(20, 25))
+    calve.catch_up()
+    assert table.ids() == list(range(25))
+    calve.call("verify", table.name)
+
+
+@pytest.mark.parametrize("is_by_another_engine", [False, True])
+def test_a_letter_whose_record_is_read_again_lands_once(calve, topic, table, java, is_by_another_engine):
+    calve.define(topic, max_record_size="1KiB")
+    topic.send([{"id": 20, "text": "x" * 2000}, b"not json", {"id": 21}])
+    calve.catch_up()
+    calve.define(topic)
+    if is_by_another_engine:
+        java.roll_back(table, table.load().refs()["good"].snapshot_id)
+        calve.set_offsets(table, "history")
+    else:
+        calve.call("rollback", table.name, "--to", "good", "--reread")
+
+    assert "2 records will be read again" in calve.call("dlq", "retry", table.name).stdout
+    calve.catch_up()
+    assert "1 record got a row after a rollback" in calve.call("dlq", "retry", table.name).stdout
+    assert table.ids() == list(range(22))
+    assert {letter["value"] for letter in table.dead_letters.rows()} == {b"not json"}
+    assert {"rows": 22, "dead_letters": 1}.items() <= calve.status(table).items()
+    calve.call("verify", table.name)
+
+
+def test_the_counts_of_a_first_load_go_back_too(calve, table):
+    (calve.folder / "more.csv").write_text("id\n100\n")
+    calve.call("load", table.name, "more.csv")
+    calve.call("rollback", table.name, "--to", "good", "--reread")
+    calve.catch_up()
+    assert table.ids() == list(range(20))
+    calve.call("verify", table.name)
+
+
 def test_records_that_kafka_no_longer_has_are_not_given_up(calve, topic, table):
     topic.delete_before(15)
     refusal = calve.call("rollback", table.name, "--to", "good", "--reread", expect=1).stderr

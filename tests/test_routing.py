@@ -100,6 +100,45 @@ def test_one_table_is_rolled_back_and_read_again_alone(calve, topic):
     assert (first.ids(), second.ids()) == ([0, 2], [1, 3])
 
 
+def test_a_table_does_not_read_again_under_another_rule(calve, topic):
+    def send(*ids):
+        topic.send([{"kind": "a", "type": "b" if number == 1 else "a", "id": number} for number in ids])
+        calve.catch_up()
+        return table.snapshot_id()
+
+    def roll_back(snapshot, expect):
+        return calve.call("rollback", table.name, "--to", snapshot, "--reread", expect=expect).stderr
+
+    calve.route(topic, by={"field": "kind"})
+    table = calve.table("shop.events_a")
+    before_the_change = send(0)
+    send(1)
+    calve.route(topic, by={"field": "type"})
+    assert "another `by` or `table` before offset 2" in roll_back(before_the_change, expect=1)
+    after_the_change = send(2)
+    send(3)
+    assert "another `by` or `table` before offset 2" in roll_back(before_the_change, expect=1)
+    roll_back(after_the_change, expect=0)
+    calve.catch_up()
+    assert table.ids() == [0, 1, 2, 3]
+
+
+def test_a_table_does_not_read_again_what_a_retry_gave_it(calve, topic):
+    calve.route(topic, by={"field": "kind"}, max_tables=1)
+    table = calve.table("shop.events_b")
+    topic.send([{"kind": "a", "id": 0}, {"kind": "b", "id": 1}])
+    calve.catch_up()
+    calve.route(topic, by={"field": "kind"})
+    calve.call("dlq", "retry", "shop.events")
+    calve.catch_up()
+    retried = table.snapshot_id()
+    topic.send([{"kind": "b", "id": 2}])
+    calve.catch_up()
+    refusal = calve.call("rollback", table.name, "--to", retried, "--reread", expect=1).stderr
+    assert "would double, at offset 1 " in refusal
+    assert table.ids() == [1, 2]
+
+
 def test_a_pattern_makes_a_table_for_each_topic_as_it_appears(calve, kafka):
     prefix = unique("pg")
     kafka.create_topic(name=f"{prefix}.public.orders").send([{"id": 0}])

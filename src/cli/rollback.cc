@@ -38,15 +38,15 @@ Result<> rollback(const service::Overrides& overrides, const RollbackArguments& 
       const int64_t from = partition.position.next;
       const int64_t to = after.position(ingest::source_of(topic), index).next;
       fmt::print("{}: {}: {}\n", name, kafka::Partition{topic, index},
-                 to == from ? fmt::format("reads on from {}", to)
+                 to >= from ? fmt::format("reads on from {}", to)
                             : fmt::format("{} -> {}: {} will be read again", from, to,
                                           format_count(from - to, "offset")));
     }
   }
   if (const int64_t repeated = done.before.outcomes().dead_letters - after.outcomes().dead_letters;
       repeated > 0) {
-    fmt::print("{}: not rolled back, so it will get {} a second time\n", ingest::dead_letter_table(name),
-               format_count(repeated, "dead letter"));
+    fmt::print("{}: not rolled back, so it will get {} a second time, if they are still bad\n",
+               ingest::dead_letter_table(name), format_count(repeated, "dead letter"));
   }
   if (done.before.sources.contains(table::pushed_source))
     fmt::print("{}: it remembers the undone requests, so send them again under new idempotency keys\n", name);

@@ -26,6 +26,11 @@ Result<Rule> rule_of(const json& stored) {
                                             std::array{std::string("value")}))};
 }
 
+json rule_to_json(const Rule& rule) {
+  return {
+      {"by", rule_kinds.at(std::to_underlying(rule.by))}, {"name", rule.name}, {"table", rule.table.text()}};
+}
+
 }  // namespace
 
 std::string decided_source_of(std::string_view topic) { return std::string("routed:").append(topic); }
@@ -57,7 +62,21 @@ void Ledger::add(const kafka::Partition& partition, const Decision& decision) {
   }
 }
 
+void Ledger::note_rule(const Rule& rule, const table::Progress& progress) {
+  if (std::exchange(latest_rule, rule).value_or(rule) == rule) return;
+  for (const std::string& source : progress.sources | std::views::keys) {
+    const std::optional<std::string> topic = topic_of(source);
+    const auto decided = topic ? progress.sources.find(decided_source_of(*topic)) : progress.sources.end();
+    if (!topic || decided == progress.sources.end()) continue;
+    for (const auto& [index, partition] : decided->second.partitions)
+      latest_rule_since[{*topic, index}] = partition.position.next;
+  }
+}
+
 void Ledger::trim_to(const table::Progress& progress) {
+  for (auto& [partition, since] : latest_rule_since)
+    since = std::min(since, progress.position(decided_source_of(partition.topic), partition.index).next);
+  std::erase_if(latest_rule_since, [](const auto& entry) { return entry.second == 0; });
   for (auto& [partition, made] : decisions) {
     const int64_t floor = progress.position(source_of(partition.topic), partition.index).next;
     const int64_t decided = progress.position(decided_source_of(partition.topic), partition.index).next;
@@ -98,6 +117,9 @@ Result<Ledger> read_ledger(const iceberg::TableMetadata& table) try {
     ledger.add({entry.at("topic"), entry.at("partition")},
                {entry.at("begin"), entry.at("end"), rules[rule], entry.at("unroutable")});
   }
+  if (stored.contains("latest-rule")) ledger.latest_rule = CALVE_TRY(rule_of(stored["latest-rule"]));
+  for (const json& entry : stored.value("latest-rule-since", json::array()))
+    ledger.latest_rule_since[{entry.at(0), entry.at(1)}] = entry.at(2);
   ledger.trim_to(CALVE_TRY(table::read_progress(table)));
   return ledger;
 } catch (const json::exception& error) {
@@ -114,11 +136,7 @@ std::string to_json(const Ledger& ledger) {
   for (const auto& [partition, made] : ledger.decisions) {
     for (const auto& [begin, end, rule, unroutable] : made) {
       const auto [known, is_new] = rules.emplace(rule, rules.size());
-      if (is_new) {
-        stored["rules"].push_back({{"by", rule_kinds.at(std::to_underlying(rule.by))},
-                                   {"name", rule.name},
-                                   {"table", rule.table.text()}});
-      }
+      if (is_new) stored["rules"].push_back(rule_to_json(rule));
       stored["decisions"].push_back({{"topic", partition.topic},
                                      {"partition", partition.index},
                                      {"begin", begin},
@@ -127,6 +145,9 @@ std::string to_json(const Ledger& ledger) {
                                      {"unroutable", unroutable}});
     }
   }
+  if (ledger.latest_rule) stored["latest-rule"] = rule_to_json(*ledger.latest_rule);
+  for (const auto& [partition, since] : ledger.latest_rule_since)
+    stored["latest-rule-since"].push_back({partition.topic, partition.index, since});
   return stored.dump();
 }
 

@@ -33,12 +33,17 @@ struct Ledger {
   [[nodiscard]] const Decision* find(const kafka::Partition& partition, int64_t offset) const;
   // It follows the partition's others.
   void add(const kafka::Partition& partition, const Decision& decision);
+  // Of records that are being given their tables, which is after those that `progress` has.
+  void note_rule(const Rule& rule, const table::Progress& progress);
   // Keeps only what lies between the floor and the last decision.
   void trim_to(const table::Progress& progress);
   [[nodiscard]] size_t unroutable_runs() const;
 
   std::set<catalog::TableName> tables;
   std::map<kafka::Partition, std::vector<Decision>> decisions;
+  // The last rule that was used, and the offsets from which no other was. Those at 0 are left out.
+  std::optional<Rule> latest_rule;
+  std::map<kafka::Partition, int64_t> latest_rule_since;
 };
 
 // Trimmed to the table's progress. Empty if the table has none.

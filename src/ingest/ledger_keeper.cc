@@ -105,9 +105,12 @@ void LedgerKeeper::record(const Batch& batch, table::Commit& commit) {
   change_ledger(commit,
                 [decisions = batch.decisions, moves = commit.advances](
                     Ledger& ledger, const catalog::Table& table) -> Result<bool> {
-                  for (const auto& [partition, decision] : decisions) ledger.add(partition, decision);
-                  const auto after =
-                      table::apply(CALVE_TRY(table::read_progress(*table.metadata)), {.advances = moves}, 0);
+                  const table::Progress before = CALVE_TRY(table::read_progress(*table.metadata));
+                  for (const auto& [partition, decision] : decisions) {
+                    ledger.add(partition, decision);
+                    ledger.note_rule(decision.rule, before);
+                  }
+                  const auto after = table::apply(before, {.advances = moves}, 0);
                   if (after) ledger.trim_to(*after);
                   return after.has_value();
                 });

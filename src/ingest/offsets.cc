@@ -8,6 +8,7 @@
 #include "ingest/route_options.h"
 #include "ingest/table_setup.h"
 #include "table/committer.h"
+#include "table/rewind.h"
 
 namespace calve::ingest {
 namespace {
@@ -109,8 +110,9 @@ table::Sources sources_after(const Basis& basis, const OffsetTarget& target,
     if (const auto old = basis.progress.sources.find(source_of(name)); old != basis.progress.sources.end()) {
       source = old->second;
     }
-    source.identity = identity_of(topic);
+    const bool is_new_log = std::exchange(source.identity, identity_of(topic)) != identity_of(topic);
     for (auto& [index, partition] : source.partitions) {
+      if (is_new_log) partition.undone_end = 0;
       if (index >= std::ssize(topic.partitions)) partition.position = {};
     }
   }
@@ -197,7 +199,12 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
         .table_uuid = table->metadata->uuid,
         .restart = table::Restart{basis.progress.sequence, sources_after(basis, target, moves)},
         .accepts_any_history = true};
-    if (target.kind == Kind::history) commit.removals_before = basis.history.removals;
+    if (target.kind == Kind::history) {
+      commit.removals_before = basis.history.removals;
+      table::note_undone(basis.progress.sources, commit.restart->sources);
+      const iceberg::Snapshot* last = table->metadata->find_snapshot(basis.history.snapshot_id);
+      if (last != nullptr && goes_back(moves)) table::forget_later_deletes(commit, *last);
+    }
     if (options.route) keep_decisions(basis.progress, moves, commit.restart->sources);
     const table::Committed committed =
         CALVE_TRY(table::Committer(environment.catalog, options.name, std::move(commit), environment.clock,

@@ -91,6 +91,25 @@ Result<> move_tables_after(Services services, const catalog::TableName& route) {
   return {};
 }
 
+Result<> check_rule_is_unchanged(Services services, const catalog::TableName& route, const Rule* coming,
+                                 std::span<const OffsetMove> moves) {
+  const Result<catalog::Table> table = services.catalog.load(route);
+  if (!table) return table.error().kind == ErrorKind::not_found ? Result<>() : std::unexpected(table.error());
+  Ledger ledger = CALVE_TRY(read_ledger(*table->metadata));
+  if (coming != nullptr) ledger.note_rule(*coming, CALVE_TRY(table::read_progress(*table->metadata)));
+  for (const OffsetMove& move : moves) {
+    const int64_t since = ledger.latest_rule_since[move.partition];
+    if (!is_back(move) || move.to.next >= since) continue;
+    return fail(
+        ErrorKind::needs_decision,
+        "the route {} had another `by` or `table` before offset {} of {}, so records that are read again "
+        "could be lost or doubled. Choose a later snapshot, or --skip; or route them all anew, by dropping "
+        "its tables and setting the offsets of {}",
+        route, since, move.partition, route);
+  }
+  return {};
+}
+
 Result<> lower_floor(Services services, const catalog::TableName& route, const catalog::TableName& table,
                      std::span<const OffsetMove> moves) {
   const Result<catalog::Table> ledger = services.catalog.load(route);

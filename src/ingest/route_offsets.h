@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ingest/offsets.h"
+#include "ingest/route_options.h"
 
 // A route and its tables have offsets of their own, which must move together.
 namespace calve::ingest {
@@ -20,6 +21,11 @@ void keep_decisions(const table::Progress& before, std::span<const OffsetMove> m
 
 // After a route's own move: brings back its tables that are now ahead of it, or in another log.
 Result<> move_tables_after(Services services, const catalog::TableName& route);
+
+// Records that one table reads again go to no other, so they would be lost or doubled under another rule than
+// they first had. `coming` is the rule that the route is configured with, if that is known.
+Result<> check_rule_is_unchanged(Services services, const catalog::TableName& route, const Rule* coming,
+                                 std::span<const OffsetMove> moves);
 
 // Before one table's move: has its route read from no later than there, for that table alone.
 Result<> lower_floor(Services services, const catalog::TableName& route, const catalog::TableName& table,

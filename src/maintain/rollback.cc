@@ -5,7 +5,7 @@
 #include "maintain/archive.h"
 #include "maintain/commit.h"
 #include "table/own_table.h"
-#include "table/tombstones.h"
+#include "table/rewind.h"
 #include "table/version.h"
 
 namespace calve::maintain {
@@ -36,7 +36,10 @@ Result<table::Sources> sources_at(const Rollback& rollback) {
                 "--skip, and then choose with `calve offsets set`",
                 rollback.target->id, printable(name));
   }
-  return then->sources;
+  table::Sources sources = then->sources;
+  // Requests and retries that began after the snapshot count for nothing.
+  for (const std::string& name : rollback.before.sources | std::views::keys) sources.try_emplace(name);
+  return sources;
 }
 
 // Its files hold values in columns that the table no longer has.
@@ -48,18 +51,21 @@ Result<> check_is_migrated(const iceberg::TableMetadata& table, const iceberg::S
       target->id);
 }
 
-// What is read again must meet the keys as they were then.
-table::Tombstones without_later_deletes(table::Tombstones tombstones, const iceberg::Snapshot& target) {
-  tombstones.truncation = tombstones.truncation_at(target.sequence_number);
-  tombstones.void_deletes.clear();
-  std::erase_if(tombstones.files, [&](const table::TombstoneFile& file) {
-    const bool is_later = epoch_millis(file.newest) > epoch_millis(target.timestamp);
-    // A merged file may have earlier ones too.
-    if (is_later && file.level > 0)
-      tombstones.forgotten_through = std::max(tombstones.forgotten_through, {target.timestamp});
-    return is_later;
-  });
-  return tombstones;
+// The target may be a snapshot that an earlier rollback undid, and so have rows that the table has yet to
+// read.
+Result<table::Sources> sources_past(const Rollback& rollback) {
+  table::Sources sources = rollback.before.sources;
+  const auto then = CALVE_TRY(table::read_progress_from_history(rollback.table, rollback.target));
+  if (!then) return sources;
+  for (const auto& [name, source] : then->sources) {
+    table::SourceProgress& present = sources.try_emplace(name, source).first->second;
+    if (present.identity != source.identity) continue;
+    for (const auto& [index, partition] : source.partitions) {
+      if (partition.position.next > present.partitions[index].position.next)
+        present.partitions[index] = partition;
+    }
+  }
+  return sources;
 }
 
 }  // namespace
@@ -79,7 +85,9 @@ Result<Rollback> plan_rollback(const catalog::Table& table, const std::string& t
                 "say what becomes of the records whose rows are undone: --reread to read them again, or "
                 "--skip to leave them out");
   }
-  if (*undone == UndoneRecords::reread) rollback.after = CALVE_TRY(sources_at(rollback));
+  rollback.rereads = *undone == UndoneRecords::reread;
+  rollback.after = CALVE_TRY(rollback.rereads ? sources_at(rollback) : sources_past(rollback));
+  table::note_undone(rollback.before.sources, rollback.after);
   return rollback;
 }
 
@@ -89,20 +97,13 @@ Result<> roll_back(const Rollback& rollback, Environment environment) {
   if (!rollback.after.empty()) commit.restart = table::Restart{rollback.before.sequence, rollback.after};
   if (const auto then = table::read_progress_from_history(rollback.table, rollback.target); then && *then)
     commit.removals_before = (*then)->removals;
-  std::optional<table::Tombstones> tombstones;
   commit.precondition = [&](const catalog::Table& now) -> Result<bool> {
     CALVE_TRY(check_archived_rows_are_gone(*now.metadata, now.metadata->find_snapshot(rollback.target->id)));
     CALVE_TRY(check_is_migrated(*now.metadata, rollback.target));
-    if (rollback.after != rollback.before.sources &&
-        now.metadata->properties.contains(table::tombstones_property))
-      tombstones = CALVE_TRY(table::read_tombstones(*now.metadata));
     return true;
   };
-  commit.extras = [&](int64_t sequence) -> iceberg::TableChange {
-    if (!tombstones) return {};
-    return {.updates = {table::replace_tombstones(
-                *tombstones, without_later_deletes(*tombstones, *rollback.target), sequence)}};
-  };
+  if (rollback.rereads && rollback.after != rollback.before.sources)
+    table::forget_later_deletes(commit, *rollback.target);
   if (CALVE_TRY(PatientCommitter(rollback.table, std::move(commit), environment).run())) return {};
   return fail(ErrorKind::conflict, "the table's offsets keep moving; stop its workers and try again");
 }

@@ -13,6 +13,7 @@ struct Rollback {
   const iceberg::Snapshot* target = nullptr;  // Part of `table`.
   table::Progress before;
   table::Sources after;  // Where the sources stand afterwards.
+  bool rereads = false;
 };
 
 // `to` is a snapshot id, a tag, a branch or a time. A table that reads sources needs a choice for `undone`.

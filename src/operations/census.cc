@@ -8,6 +8,7 @@
 #include "operations/receipt.h"
 #include "shape/columns.h"
 #include "table/parquet_reader.h"
+#include "table/scan_cursor.h"
 
 namespace calve::operations {
 namespace {
@@ -120,6 +121,19 @@ std::string OffsetSet::describe() const {
   }
   if (offsets_.size() > described_partitions_max) parts.emplace_back("…");
   return fmt::to_string(fmt::join(parts, "; "));
+}
+
+Result<OffsetSet> rows_ahead_of(const table::Progress& progress, const table::Version& version) {
+  OffsetSet ahead;
+  const std::vector<iceberg::Field> fields = origin_fields(version.table);
+  if (fields.empty()) return ahead;
+  const auto cursor = CALVE_TRY(table::ScanCursor::open(version, fields));
+  while (const auto read = CALVE_TRY(cursor->next())) {
+    for (const LetterId& id : letter_ids(*read->batch)) {
+      if (!is_pushed(id) && id.offset >= 0 && is_ahead(progress, id)) ahead.add(id.partition, id.offset);
+    }
+  }
+  return ahead;
 }
 
 Result<Census> Census::take(catalog::Catalog& catalog, const catalog::TableName& name) {

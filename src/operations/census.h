@@ -4,6 +4,7 @@
 
 #include "operations/letters.h"
 #include "table/progress.h"
+#include "table/version.h"
 
 namespace calve::operations {
 
@@ -24,6 +25,9 @@ class OffsetSet {
  private:
   std::map<kafka::Partition, roaring::Roaring64Map> offsets_;
 };
+
+// The records that have a row in this version, although `progress` has yet to pass them.
+Result<OffsetSet> rows_ahead_of(const table::Progress& progress, const table::Version& version);
 
 // Which records one version of a table has as rows, and which as dead letters at that same moment.
 struct Census {

@@ -174,7 +174,7 @@ Result<> Redraft::close() {
   return commit_draft();
 }
 
-iceberg::TableChange Redraft::plan_reshaping(const TableMetadata& table) const {
+Result<iceberg::TableChange> Redraft::plan_reshaping(const TableMetadata& table) const {
   const TableMetadata& draft = *draft_.metadata;
   iceberg::TableChange change{{iceberg::AssertLastAssignedFieldId{table.last_column_id},
                                iceberg::AssertCurrentSchemaId{table.current_schema_id},
@@ -195,6 +195,11 @@ iceberg::TableChange Redraft::plan_reshaping(const TableMetadata& table) const {
     if (is_of_the_rows(name) || was == start_.metadata->properties.end() || was->second != value)
       set.updates[name] = value;
   }
+  if (const auto stored = set.updates.find(table::tombstones_property); stored != set.updates.end()) {
+    table::Tombstones tombstones = CALVE_TRY(table::read_tombstones(draft));
+    tombstones.earlier_truncations.clear();  // They go by the draft's own sequence numbers.
+    stored->second = to_json(tombstones);
+  }
   for (const std::string& name : table.properties | std::views::keys) {
     const bool has_gone =
         is_of_the_rows(name) ? name != table::progress_key : start_.metadata->properties.contains(name);
@@ -208,7 +213,7 @@ iceberg::TableChange Redraft::plan_reshaping(const TableMetadata& table) const {
 Result<table::Commit> Redraft::plan_swap(const catalog::Table& table) const {
   table::Commit commit{.table_uuid = table.metadata->uuid,
                        .dead_letters = letter_files_,
-                       .reshaping = plan_reshaping(*table.metadata)};
+                       .reshaping = CALVE_TRY(plan_reshaping(*table.metadata))};
   catalog::Table shaped = table;
   Result<TableMetadata> reshaped = iceberg::apply(*table.metadata, commit.reshaping, services_.clock.now());
   const auto is_as_in_draft = [&](const iceberg::PartitionSpec& spec) {

@@ -34,7 +34,7 @@ class Redraft {
   Result<> flush_rows();
   Result<> flush_letters();
   Result<> commit_draft();
-  [[nodiscard]] iceberg::TableChange plan_reshaping(const iceberg::TableMetadata& table) const;
+  [[nodiscard]] Result<iceberg::TableChange> plan_reshaping(const iceberg::TableMetadata& table) const;
 
   ingest::TableOptions options_;
   ingest::Services real_;

@@ -5,12 +5,10 @@
 #include "ingest/continuity.h"
 #include "ingest/dead_letters.h"
 #include "ingest/ledger_keeper.h"
-
 #include "ingest/table_setup.h"
 #include "maintain/commit.h"
-#include "operations/receipt.h"
-
 #include "operations/landing.h"
+#include "operations/receipt.h"
 
 namespace calve::operations {
 namespace {
@@ -34,6 +32,19 @@ Result<std::vector<catalog::Table>> receivers_of(catalog::Catalog& catalog, cons
     if (auto table = CALVE_TRY(load_if_any(catalog, routed))) tables.push_back(*std::move(table));
   }
   return tables;
+}
+
+Result<std::set<LetterId>> those_with_rows(const catalog::Table& table, const std::set<LetterId>& letters) {
+  std::set<LetterId> found;
+  std::vector<iceberg::Field> fields = columns_named(*table.metadata, {std::string(shape::kafka_column)});
+  if (letters.empty() || fields.empty()) return found;
+  CALVE_TRY(scan_rows(table, std::move(fields), [&](const Batch& rows) {
+    for (const LetterId& id : letter_ids(*rows)) {
+      if (letters.contains(id)) found.insert(id);
+    }
+    return found.size() < letters.size();
+  }));
+  return found;
 }
 
 struct Round {
@@ -87,6 +98,7 @@ class Retrier {
                     .drain(origin.metadata->uuid, CALVE_TRY(table::read_progress(*origin.metadata))));
       const Round round = CALVE_TRY(gather(aim));
       if (round.ids.empty()) return std::move(retried_);
+      if (CALVE_TRY(settle_undone(origin, round, aim))) continue;
       if (aim == Aim::discard || !options_.route) {
         CALVE_TRY(aim == Aim::discard ? discard(origin, round) : land(options_, round));
         continue;
@@ -119,6 +131,32 @@ class Retrier {
     }
     round.chunk.finish();
     return round;
+  }
+
+  // A rollback leaves the letters of the records that it has read again. True if the round has any that must
+  // not land: those with a row are removed, and those that are yet to be read stay.
+  Result<bool> settle_undone(const catalog::Table& origin, const Round& round, Aim aim) {
+    const table::Progress progress = CALVE_TRY(table::read_progress(*origin.metadata));
+    const int64_t awaited_before = retried_.awaited;
+    std::set<LetterId> read_again;
+    for (const LetterId& id : round.ids) {
+      const table::PartitionProgress place =
+          progress.at(ingest::source_of(id.partition.topic), id.partition.index);
+      if (id.offset >= place.undone_end) continue;
+      if (id.offset < place.position.next) {
+        read_again.insert(id);
+      } else if (aim == Aim::retry) {
+        failed_.insert(id);
+        ++retried_.awaited;
+      }
+    }
+    const Receipt receipt{options_.name, CALVE_TRY(those_with_rows(origin, read_again))};
+    if (receipt.letters.empty()) return retried_.awaited > awaited_before;
+    table::Commit commit;
+    CALVE_TRY(add_receipt(receipt, origin, commit));
+    if (CALVE_TRY(maintain::PatientCommitter(origin, std::move(commit), upkeep_).run()))
+      retried_.outdated += std::ssize(receipt.letters);
+    return true;
   }
 
   void note_failures(const Round& round, std::span<const decode::Reject> rejects) {

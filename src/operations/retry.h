@@ -22,6 +22,9 @@ struct Retried {
   std::map<catalog::TableName, int64_t> rows;
   table::Outcomes outcomes;                        // Of those that are dead letters no more.
   std::map<decode::RejectCode, Failure> failures;  // These stay dead letters.
+  // Letters from before a rollback, whose records are yet to be read again, or have since become rows.
+  int64_t awaited = 0;
+  int64_t outdated = 0;
 };
 
 // Takes the dead letters through the table's present options. Those that are now good become rows and stop

@@ -5,6 +5,7 @@
 #include "ingest/continuity.h"
 #include "ingest/ledger.h"
 #include "ingest/route_offsets.h"
+#include "operations/census.h"
 #include "service/publication.h"
 #include "service/pushing.h"
 #include "service/routes.h"
@@ -69,8 +70,22 @@ Result<> check_can_reread(const Config& config, const maintain::Rollback& rollba
   return {};
 }
 
+// A route's dead letter that is retried gets a row, but does not move its table's offsets.
+Result<> check_no_row_is_ahead(const maintain::Rollback& rollback, const table::Progress& after) {
+  if (after.position(table::retries_source, 0).next == 0) return {};
+  const operations::OffsetSet ahead = CALVE_TRY(operations::rows_ahead_of(
+      after, CALVE_TRY(table::Version::named(rollback.table, fmt::to_string(rollback.target->id)))));
+  if (ahead.size() == 0) return {};
+  return fail(
+      ErrorKind::needs_decision,
+      "snapshot {} has retried rows that reading again would double, at {}; choose an earlier or a later "
+      "one, or --skip",
+      rollback.target->id, ahead.describe());
+}
+
 // A routed table reads again only what its route does.
-Result<> rewind_route(const Warehouse& warehouse, const maintain::Rollback& rollback, bool dry_run) {
+Result<> rewind_route(const Config& config, const Warehouse& warehouse, const maintain::Rollback& rollback,
+                      bool dry_run) {
   const iceberg::Properties& properties = rollback.table.metadata->properties;
   const auto property = properties.find(ingest::route_property);
   if (property == properties.end()) return {};
@@ -84,6 +99,12 @@ Result<> rewind_route(const Warehouse& warehouse, const maintain::Rollback& roll
     }
   }
   CALVE_TRY(ingest::check_not_running(warehouse.services(), route));
+  const auto configured = std::ranges::find_if(
+      config.routes, [&](const RouteConfig& each) { return each.options->name == route; });
+  CALVE_TRY(ingest::check_rule_is_unchanged(
+      warehouse.services(), route, configured == config.routes.end() ? nullptr : &configured->options->rule,
+      moves));
+  CALVE_TRY(check_no_row_is_ahead(rollback, after));
   return dry_run ? Result<>() : ingest::lower_floor(warehouse.services(), route, rollback.table.name, moves);
 }
 
@@ -172,7 +193,7 @@ Result<maintain::Rollback> roll_back(const Config& config, const catalog::TableN
     }
     if (attempts == 1 && undone == maintain::UndoneRecords::reread) {
       CALVE_TRY(check_can_reread(CALVE_TRY(with_routed_tables(config, warehouse)), rollback));
-      CALVE_TRY(rewind_route(warehouse, rollback, dry_run));
+      CALVE_TRY(rewind_route(config, warehouse, rollback, dry_run));
     }
     const Result<> done = dry_run ? Result<>() : maintain::roll_back(rollback, warehouse.environment(0));
     if (done) {

@@ -18,6 +18,7 @@ json partition_to_json(int32_t index, const PartitionProgress& partition) {
     if (value != usual) stored[key] = value;
   };
   put_unless("epoch", partition.position.epoch, -1);
+  put_unless("undone-end", partition.undone_end, 0);
   for (const auto& [name, count] : outcome_kinds) put_unless(name, partition.outcomes.*count, 0);
   return stored;
 }
@@ -43,6 +44,7 @@ Result<Progress> progress_from_json(const std::string& text) try {
     for (const json& partition : entry.at("partitions")) {
       PartitionProgress& read = source.partitions[partition.at("partition")];
       read.position = {partition.at("next"), partition.value("epoch", -1)};
+      read.undone_end = partition.value("undone-end", int64_t{0});
       for (const auto& [key, count] : outcome_kinds) read.outcomes.*count = partition.value(key, int64_t{0});
     }
   }
@@ -80,11 +82,11 @@ Outcomes& Outcomes::operator+=(const Outcomes& more) {
   return *this;
 }
 
-Position Progress::position(const std::string& source, int32_t partition) const {
+PartitionProgress Progress::at(const std::string& source, int32_t partition) const {
   const auto known = sources.find(source);
   if (known == sources.end()) return {};
   const auto found = known->second.partitions.find(partition);
-  return found == known->second.partitions.end() ? Position{} : found->second.position;
+  return found == known->second.partitions.end() ? PartitionProgress{} : found->second;
 }
 
 bool Progress::follows_a_source() const {

@@ -61,6 +61,8 @@ struct Position {
 struct PartitionProgress {
   Position position;
   Outcomes outcomes;
+  // A rollback has had records before this read again, and dead letters from the first time may remain.
+  int64_t undone_end = 0;
 
   bool operator==(const PartitionProgress&) const = default;
 };
@@ -111,7 +113,10 @@ struct Progress {
   int64_t rebuild_sequence = 0;  // Dead letters from before that commit are void.
   Removals removals{};
 
-  [[nodiscard]] Position position(const std::string& source, int32_t partition) const;
+  [[nodiscard]] PartitionProgress at(const std::string& source, int32_t partition) const;
+  [[nodiscard]] Position position(const std::string& source, int32_t partition) const {
+    return at(source, partition).position;
+  }
   [[nodiscard]] bool covers(const Mark& mark) const;
   [[nodiscard]] Outcomes outcomes() const;
   // Whether it has a source that it can lag behind, or read again.

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "table/committer.h"
+
+// What must go back with a table's rows, when their records are to be read again.
+namespace calve::table {
+
+// Notes in `after` how far each source had been read, where it is still the same one.
+void note_undone(const Sources& before, Sources& after);
+
+// Has the commit leave a keyed table's tombstones as they were at `target`, as nearly as can be. It takes
+// over the commit's `extras`, and adds to its `precondition`.
+void forget_later_deletes(Commit& commit, const iceberg::Snapshot& target);
+
+}  // namespace calve::table
