@@ -76,7 +76,7 @@ def test_dead_letters_are_listed_shown_and_retried_beside_a_worker(calve, topic,
 
     calve.define(topic, schema={"id": "long", "note": "string"})
     worker = calve.start()
-    worker.wait_until("it has opened the table", lambda: "offsets behind" in worker.stderr)
+    worker.wait_until("it has opened the table", lambda: " behind" in worker.stderr)
     for retry in [calve.spawn("dlq", "retry", table.name) for _ in range(3)]:
         retry.finish()
     worker.terminate()

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from harness.kafka import Record, numbered
+from harness.serializers import avro_writer, field, record_of
 from harness.table import Filter
 
 
@@ -68,6 +69,17 @@ def test_every_kind_of_record_is_accounted_for(calve, kafka):
     assert (found["counted"]["null_values"], found["counted"]["discarded"]) == (1, 1)
     assert (verify(calve, fanned)["rows"], fanned.ids()) == (4, [0, 0, 2, 2])
     assert "No offset is missing or doubled, and the values agree." in calve.call("verify", table.name).stdout
+
+
+def test_rows_from_before_a_second_record_type_do_not_differ(calve, topic, registry):
+    table = calve.define(topic)
+    by_record = {"subject.name.strategy": lambda _, name: name}
+    for number, name in enumerate(["Click", "Purchase"]):
+        write = avro_writer(registry, topic, record_of(field("id", "long"), name=name), by_record)
+        topic.send([write({"id": number})])
+        calve.catch_up()
+    assert [row["_schema_name"] for row in table.rows()] == [None, "Purchase"]
+    assert verify(calve, table)["problems"] == []
 
 
 def test_a_planted_gap_is_caught(calve, topic, table, java):

@@ -15,7 +15,8 @@ Result<> check(const service::Overrides& overrides, const CheckArguments& argume
       !service::is_in_bucket(config.warehouse) &&
       config.catalog.type == service::CatalogConfig::Type::sqlite) {
     return fail(ErrorKind::invalid,
-                "there is nothing to check; pass --brokers HOST:PORT --topic NAME, or -c FILE");
+                "there is nothing to check; pass --brokers HOST:PORT --topic NAME, or -c FILE with `tables` "
+                "or `listen` in it");
   }
   constexpr int64_t usual_sample_size = 1000;
   service::CheckRequest request{

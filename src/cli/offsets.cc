@@ -134,14 +134,13 @@ Result<json> partitions_json(const Selected& table, const Warehouse& warehouse) 
 std::string effect_of(const ingest::OffsetMove& move) {
   const int64_t to = move.to.next;
   if (!move.from) {
-    return fmt::format("new log: {} offsets before this are passed over, and {} will be read",
-                       std::max<int64_t>(to - move.bounds.start, 0),
-                       std::max<int64_t>(move.bounds.stable_end - to, 0));
+    return fmt::format("new log: it passes over {} before this, and reads {}",
+                       format_count(std::max<int64_t>(to - move.bounds.start, 0), "offset"),
+                       format_count(std::max<int64_t>(move.bounds.stable_end - to, 0)));
   }
-  if (to > *move.from) {
-    return fmt::format("gap of {} offsets, which the table will never get", to - *move.from);
-  }
-  if (to < *move.from) return fmt::format("overlap of {} offsets, which will be read again", *move.from - to);
+  const std::string distance = format_count(std::abs(to - *move.from), "offset");
+  if (to > *move.from) return fmt::format("gap of {}, which the table will never get", distance);
+  if (to < *move.from) return fmt::format("overlap of {}, which will be read again", distance);
   return "unchanged";
 }
 

@@ -33,8 +33,8 @@ std::string ProgressView::render(std::span<const service::TableActivity> tables,
     const int64_t unread = table.unread.value_or(0);
     backlog_peak = unread == 0 ? 0 : std::max(backlog_peak, unread);
 
-    text += fmt::format("{}  {} rows", table.report.name, format_count(table.rows));
-    if (table.dead_letters > 0) text += fmt::format(", {} dead letters", format_count(table.dead_letters));
+    text += fmt::format("{}  {}", table.report.name, format_count(table.rows, "row"));
+    if (table.dead_letters > 0) text += ", " + format_count(table.dead_letters, "dead letter");
     if (table.report.state != control::TableState::running) {
       text += fmt::format("  {}\n", to_string(table.report.state));
       continue;

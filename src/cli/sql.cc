@@ -32,8 +32,8 @@ Result<> sql(const service::Overrides& overrides, const SqlArguments& arguments,
   footprint.tables = tables.loaded();
   const sql::QueryStatistics read = CALVE_TRY(outcome);
   if (arguments.statistics) {
-    fmt::print(stderr, "read {} files, skipped {}; {} in all\n", read.files_read, read.files_skipped,
-               format_bytes(static_cast<size_t>(read.bytes_read)));
+    fmt::print(stderr, "read {}, skipped {}; {} in all\n", format_count(read.files_read, "file"),
+               read.files_skipped, format_bytes(static_cast<size_t>(read.bytes_read)));
   }
   return {};
 }

@@ -105,7 +105,7 @@ Result<Reading> choose_reading(const Member& member, const Precedents& in_column
   }
   if (!chosen && member.evidence().has_dotted_dates && left[0] == Reading::dmy) chosen = Reading::dmy;
   if (chosen) {
-    member.note(*dispute, "is read as with " + setting_for(*chosen, member.options()));
+    member.note(*dispute, "is read as if you had given " + setting_for(*chosen, member.options()));
     return *chosen;
   }
   std::vector<std::string> remedies;

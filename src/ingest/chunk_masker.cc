@@ -41,7 +41,7 @@ class ChunkMasker::Pass {
       return fail(
           ErrorKind::needs_decision,
           "the records' schema gives '{}' a type other than text, which cannot hold a hash; make its mask "
-          "'drop', and restart",
+          "'drop', and reload",
           masking.unhashable->field);
     }
     mask_headers(record, masking);

@@ -22,16 +22,16 @@ Error halt_at(const RecordChunk& chunk, const decode::Reject& reject, const Tabl
   std::string message;
   if (reject.code == RejectCode::refused_schema) {
     message =
-        fmt::format("at {}, {}. To take it, relax 'compatibility' and restart; to skip the record, run {}",
+        fmt::format("at {}, {}. To take it, relax 'compatibility' and reload; to skip the record, run {}",
                     place, reject.reason, skip_to(std::to_string(after)));
   } else if (reject.code == RejectCode::lost_route) {
     message = fmt::format(
         "the record at {} was given a table before, but cannot be now: {}. Undo what has changed and "
-        "restart, or skip it with {}",
+        "reload, or skip it with {}",
         place, reason, skip_to(std::to_string(after)));
   } else if (reject.code == RejectCode::expectation_stop) {
     message =
-        fmt::format("at {}, {}. To take the record, change the expectation and restart; to skip it, run {}",
+        fmt::format("at {}, {}. To take the record, change the expectation and reload; to skip it, run {}",
                     place, reason, skip_to(std::to_string(after)));
   } else if (options.on_error == OnError::stop) {
     message = fmt::format("on_error is 'stop', and the record at {} is bad. To skip it, run {}", record,
@@ -39,7 +39,7 @@ Error halt_at(const RecordChunk& chunk, const decode::Reject& reject, const Tabl
   } else {
     message = fmt::format(
         "a flood of dead letters: more than {} of the last {} records are bad, the latest at {}. "
-        "Mend the configuration or raise dead_letter_limit, and restart; or skip them with {}",
+        "Mend the configuration or raise dead_letter_limit, and reload; or skip them with {}",
         options.dead_letters_max, flood_window, record, skip_to("OFFSET"));
   }
   return {ErrorKind::needs_decision, std::move(message)};

@@ -193,8 +193,8 @@ void TableTask::on_opened(Destination::Opened opened) {
   }
   update(std::move(opened.view));
   if (is_new && !options_->is_routed) {
-    log::info("{}: reading {}, {} offsets behind", options_->name, fmt::join(options_->topics, ", "),
-              format_count(*lag()));
+    log::info("{}: reading {}, {} behind", options_->name, fmt::join(options_->topics, ", "),
+              format_count(*lag(), "offset"));
   }
 }
 

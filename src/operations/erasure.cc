@@ -264,10 +264,10 @@ Result<> Erasure::note_leftovers(const Target& target, const catalog::Table& bef
         "again");
   }
   if (target.test == Target::Test::text && rows > 0) {
-    note(fmt::format("{} that make no row{}; look with `calve dlq`, and erase again after discarding any",
+    note(fmt::format("{} with no row{}; look with `calve dlq`, and erase again after discarding any",
                      format_count(rows, "dead letter"),
-                     condition_.mentions ? ", and lack the values as text"
-                                         : ", and that this condition cannot be put to"));
+                     condition_.mentions ? ", and without the values as text"
+                                         : ", which this condition cannot be put to"));
   }
   if (target.test != Target::Test::condition) return {};
 
