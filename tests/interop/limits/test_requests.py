@@ -5,7 +5,10 @@ from functools import partial
 
 import zstandard
 
-from .capped import KIB, MIB
+from harness.kafka import encode
+from harness.web import call
+
+from .capped import GIB, KIB, MIB
 from .edges import (
     TABLE,
     Edge,
@@ -17,6 +20,7 @@ from .edges import (
     stored,
     unordered,
 )
+from .unfinished import Unfinished
 
 
 def body_of(size, encoding=None):
@@ -102,3 +106,35 @@ def test_the_rows_of_a_query(api):
         result = query(rows, limit=10_000).json
         assert_same(result["rows"], [[str(number)] for number in range(10_000)])
         assert result["truncated"] is truncated
+
+
+def test_the_size_of_an_upload(calve, api):
+    """Each record is padded to a mebibyte with blanks, so the table stays small."""
+    path = f"{TABLE}/files?format=jsonl"
+    with Unfinished(api, path, 4 * GIB + 1) as upload:
+        assert_refused(upload.response(), "413 .*4 GiB")
+
+    rows = [{"v": number} for number in range(4 * GIB // MIB)]
+    with Unfinished(api, path, 4 * GIB) as upload:
+        for row in rows:
+            upload.send(encode(row).ljust(MIB - 1) + b"\n")
+        assert upload.response().status == 200
+    assert_same(stored(calve.table(TABLE)), rows)
+
+
+def test_the_size_of_a_request_to_the_catalog(api):
+    url = f"{api.url}/iceberg/v1/namespaces"
+    assert_refused(call("POST", url, b"", {"content-length": str(8 * MIB + 1)}), "413 .*8 MiB")
+    assert call("POST", url, b'{"namespace": ["shop"]}'.rjust(8 * MIB)).status == 200
+    assert ["shop"] in call("GET", url).json["namespaces"]
+
+
+def test_the_size_of_a_result(api):
+    """A row has 8 KiB of text, and counts for a few bytes more. The row that passes the limit is the last."""
+
+    def query(rows):
+        result = api.ok("POST", "sql", {"sql": f"select repeat('x', {8 * KIB}) from range({rows})"})
+        return len(result["rows"]), result["truncated"]
+
+    assert query(511) == (511, False)
+    assert query(513) == (512, True)
