@@ -213,6 +213,12 @@ Attempt<net::Response> Relay::follow(const Visit& visit, const QueryTicket& quer
     if (cluster) response = cluster->send(query.path, query.user, {.method = method});
     if (response && (response->status == 500 || !net::is_passing(response->status)))
       return *std::move(response);
+    if (!response && response.error().message.contains("the answer is longer than")) {
+      return fail_query(internal_error,
+                        "a page of cluster {} is longer than the gateway's limit of 64 MiB; select smaller "
+                        "rows, or ask the cluster directly",
+                        name);
+    }
 
     const Duration failing_for = std::max(clock_.uptime() - began, fleet_.down_for(query.cluster_id));
     if (failing_for >= visit.settings.lost_after || stop_.stop_requested()) {

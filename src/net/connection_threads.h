@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -20,9 +21,10 @@ class ConnectionThreads {
   bool add(std::function<void()> job) {
     const std::scoped_lock lock(mutex_);
     if (unfinished_ >= threads_max_ + waiting_max_) return false;
+    if (unfinished_ >= threads_.size() && threads_.size() < threads_max_ && !add_thread() && threads_.empty())
+      return false;
     jobs_.push_back(std::move(job));
-    if (++unfinished_ > threads_.size() && threads_.size() < threads_max_)
-      threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+    ++unfinished_;
     has_job_.notify_one();
     return true;
   }
@@ -31,6 +33,14 @@ class ConnectionThreads {
   void finish() { threads_.clear(); }
 
  private:
+  // False where the system allows no more, as under a container's limit on processes.
+  bool add_thread() try {
+    threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+
   void serve(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (has_job_.wait(lock, stop, [&] { return !jobs_.empty(); })) {

@@ -53,17 +53,23 @@ Result<> stream_body(const httplib::Request& request, const httplib::ContentRead
   const_cast<httplib::Request&>(request).headers.erase("Content-Encoding");
   size_t received = 0;
   const Duration began = system_clock().uptime();
+  bool is_late = false;
   const auto on_bytes = [&](const char* bytes, size_t count) {
     received += count;
-    return received <= bytes_max && receiver.on_bytes({bytes, count}) &&
-           system_clock().uptime() - began <
-               body_patience + 1s * static_cast<int64_t>(received / bytes_a_second_min);
+    is_late = system_clock().uptime() - began >=
+              body_patience + 1s * static_cast<int64_t>(received / bytes_a_second_min);
+    return received <= bytes_max && receiver.on_bytes({bytes, count}) && !is_late;
   };
   const bool is_whole =
       is_form
           ? reader([&](const httplib::FormData& part) { return receiver.on_part(part.filename); }, on_bytes)
           : reader(on_bytes);
   if (received > bytes_max) return body_too_long(bytes_max);
+  if (is_late) {
+    return fail(ErrorKind::invalid,
+                "the body came too slowly; it has a minute, and a second more for each {}",
+                format_bytes(bytes_a_second_min));
+  }
   if (!is_whole) return fail(ErrorKind::invalid, "the body broke off");
   return {};
 }

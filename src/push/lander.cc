@@ -151,7 +151,8 @@ Result<Lander::Taken> Lander::take(Request& request, catalog::Table& table, Carg
   request.parcel->answer = {};
   for (size_t begin = 0; begin < records.size();) {
     const auto layout = CALVE_TRY(fitter_->layout_for(table));
-    share(layout);
+    // SQL may take long, and all tables' requests take turns at reading ahead.
+    if (!dock_->options().refining.has_sql()) share(layout);
     ingest::DecodedRows decoded = std::exchange(request.decoded, {});
     if (std::exchange(request.layout, nullptr) != layout)
       decoded = layout->decode(records, begin, services_.clock.now());

@@ -42,3 +42,12 @@ def test_one_request_too_many_is_refused_and_the_rest_are_taken(calve, api, rout
             request.send((b'{"v": %d}' % v).ljust(BODY_SIZE))
         assert {request.response().status for request in held} == {200}
     assert_same(sorted(row["v"] for table in tables for row in stored(table)), list(held.values()))
+
+
+def test_connections_wait_when_the_system_allows_no_more_threads(calve, request):
+    calve.more_threads = 0
+    api = request.getfixturevalue("api")
+    with ExitStack() as stack:
+        held = [stack.enter_context(Unfinished(api, "shop.t/records", BODY_SIZE)) for _ in range(280)]
+        assert not answered(held, 2)
+    assert call("GET", f"{api.url}/healthz").status == 200

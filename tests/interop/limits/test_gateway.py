@@ -74,7 +74,7 @@ def test_the_size_of_a_page(gateway, cluster):
 
     refused, _ = fetch(64 * MIB + 1)
     assert_same(("error" in refused, "data" in refused), (True, False))
-    gateway.wait_for("longer than 64 MiB")
+    assert "limit of 64 MiB" in refused["error"]["message"]
 
     page, rows = fetch(64 * MIB)
     assert_same(page.get("error"), None)

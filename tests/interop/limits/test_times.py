@@ -25,7 +25,7 @@ def test_the_time_for_a_body(calve, api):
     with ThreadPoolExecutor() as pool:
         within, past = pool.submit(trickle, 0, 45), pool.submit(trickle, 1, 75)
         large = pool.submit(trickle, 2, 70, at_once=2 * MIB)  # That earns 32 seconds more.
-    assert_refused(past.result(), "400 ")
+    assert_refused(past.result(), "400 .*too slowly")
     assert (within.result().status, large.result().status) == (200, 200)
     assert stored(calve.table(TABLE)) == [{"v": 0}, {"v": 2}]
 
@@ -52,6 +52,21 @@ def test_the_time_for_a_transform_and_for_a_query(calve, api):
     table = calve.table(TABLE)
     assert stored(table) == [{"v": 1, "nothing": 0}, {"v": 2, "nothing": 0}]
     assert [each["value"] for each in table.dead_letters.rows()] == [b'{"v": 10000000, "ms": 1}']
+
+
+def test_a_slow_transform_holds_no_other_table_up(api):
+    api.ok(
+        "POST", f"tables/{TABLE}/definition", {"transform": "select v, sleep_ms(ms)::int as n from records"}
+    )
+    for table in (TABLE, "shop.other"):
+        assert api.post(table, {"v": 0, "ms": 0}).status == 200
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(api.post, TABLE, {"v": 1, "ms": 10_000})
+        answers_meanwhile = 0
+        while not slow.done():
+            answers_meanwhile += api.post("shop.other", {"v": 1}).status == 200
+    assert slow.result().status == 200
+    assert answers_meanwhile > 5
 
 
 def test_the_time_that_a_request_waits_for_the_catalog(calve, api):
