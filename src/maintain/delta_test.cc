@@ -1,3 +1,4 @@
+#include "base/testing/pace.h"
 #include "delta/pin.h"
 #include "delta/publisher.h"
 #include "delta/testing/reader.h"
@@ -107,7 +108,7 @@ class DeltaStorm : public PublishedUpkeep {
   }
 
   void TestBody() override {
-    for (int turn = 0; turn < 40 && !HasFailure(); ++turn) {
+    for (int turn = 0; turn < (calve::testing::is_optimised ? 40 : 15) && !HasFailure(); ++turn) {
       act();
       if (turn % 5 == 0) check_versions();
     }

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "base/testing/pace.h"
 #include "base/testing/support.h"
 #include "models/testing/model_lake.h"
 #include "table/testing/other_engine.h"
@@ -7,6 +8,7 @@
 namespace calve::models {
 namespace {
 
+using calve::testing::is_optimised;
 using calve::testing::must;
 using calve::testing::setting;
 using nlohmann::json;
@@ -125,9 +127,9 @@ class Workload {
 TEST(ModelProperty, EachEqualsItsQueryFromScratchWhateverHasHappened) {
   std::map<std::string, int> patches;
   const uint64_t first = setting("CALVE_SEED", 0);
-  for (uint64_t seed = first; seed < first + setting("CALVE_SEEDS", 2); ++seed) {
+  for (uint64_t seed = first; seed < first + setting("CALVE_SEEDS", is_optimised ? 2 : 1); ++seed) {
     Workload workload(seed);
-    for (int round = 0; round < 6; ++round) {
+    for (int round = 0; round < (is_optimised ? 6 : 3); ++round) {
       for (const Model& model : workload.models) {
         SCOPED_TRACE(fmt::format("seed {}, round {}, {}", seed, round, model.options.name));
         if (workload.one_in(4)) workload.crash_in(model);
@@ -140,6 +142,7 @@ TEST(ModelProperty, EachEqualsItsQueryFromScratchWhateverHasHappened) {
       } while (!workload.one_in(3));
     }
   }
+  if (!is_optimised) return;  // So few rounds need not patch every model.
   for (const auto& [name, count] : patches) EXPECT_EQ(count > 0, name != "top") << name;
 }
 

@@ -1,5 +1,6 @@
 // Every kind of table at once, with requests, files, models, Delta logs and commands, under every fault.
 
+#include "base/testing/pace.h"
 #include "base/testing/support.h"
 #include "delta/publishing.h"
 #include "files/byte_stream.h"
@@ -258,7 +259,7 @@ class CombinedChaos {
 TEST(Simulation, EveryFeatureTogetherLosesAndDoublesNothing) {
   const uint64_t first = setting("CALVE_SEED", 0);
   const uint64_t count = setting("CALVE_SEEDS", 1);
-  const int ticks = testing::is_optimised ? 240 : 30;
+  const int ticks = calve::testing::is_optimised ? 240 : 30;
   std::map<std::string, int> successes;
   for (uint64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));

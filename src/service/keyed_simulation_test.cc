@@ -1,6 +1,7 @@
 // Keyed tables under every fault at once, while they change owners and others compact them and delete from
 // them.
 
+#include "base/testing/pace.h"
 #include "base/testing/support.h"
 #include "service/testing/source_database.h"
 #include "service/testing/storm.h"
@@ -24,8 +25,8 @@ const catalog::TableName ordered{"lake", "ordered"};
 const catalog::TableName unique{"lake", "unique"};
 const catalog::TableName mirror{"lake", "mirror"};
 constexpr Duration window = 2s;
-constexpr int ticks_per_seed = testing::is_optimised ? 400 : 100;
-constexpr int64_t many_commits = testing::is_optimised ? 300 : 15;
+constexpr int ticks_per_seed = calve::testing::is_optimised ? 400 : 100;
+constexpr int64_t many_commits = calve::testing::is_optimised ? 300 : 15;
 
 class KeyedChaos {
  public:

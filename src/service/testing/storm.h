@@ -4,13 +4,6 @@
 
 namespace calve::service::testing {
 
-// Under the sanitizers a step takes thirty times as long, so simulations take fewer.
-#ifdef NDEBUG
-constexpr bool is_optimised = true;
-#else
-constexpr bool is_optimised = false;
-#endif
-
 // Every fault that can strike a simulation's workers, at random.
 class Storm {
  public:
