@@ -77,11 +77,23 @@ def test_a_letter_whose_record_is_read_again_lands_once(calve, topic, table, jav
 
     assert "2 records will be read again" in calve.call("dlq", "retry", table.name).stdout
     calve.catch_up()
-    assert "1 record got a row after a rollback" in calve.call("dlq", "retry", table.name).stdout
+    assert "1 record got a row on being read again" in calve.call("dlq", "retry", table.name).stdout
     assert table.ids() == list(range(22))
     assert {letter["value"] for letter in table.dead_letters.rows()} == {b"not json"}
     assert {"rows": 22, "dead_letters": 1}.items() <= calve.status(table).items()
     calve.call("verify", table.name)
+
+
+def test_a_letter_lands_once_after_a_skip_and_a_step_back(calve, topic, table):
+    calve.define(topic, max_record_size="1KiB")
+    topic.send([{"id": 20, "text": "x" * 2000}])
+    calve.catch_up()
+    calve.define(topic)
+    calve.call("rollback", table.name, "--to", "good", "--skip")
+    calve.set_offsets(table, 10, "--topic", topic.name, "--partition", 0)
+    calve.catch_up()
+    calve.call("dlq", "retry", table.name)
+    assert (table.ids(), table.dead_letters.count()) == (list(range(21)), 0)
 
 
 def test_the_counts_of_a_first_load_go_back_too(calve, table):

@@ -139,6 +139,21 @@ def test_a_table_does_not_read_again_what_a_retry_gave_it(calve, topic):
     assert table.ids() == [1, 2]
 
 
+def test_a_letter_of_the_route_lands_once_when_its_table_reads_it_again(calve, topic):
+    route = calve.route(topic, by={"field": "kind"}, max_tables=1)
+    table = calve.table("shop.events_b")
+    topic.send([{"kind": "a", "id": 0}, {"kind": "b", "id": 1}])
+    calve.catch_up()
+    calve.route(topic, by={"field": "kind"})
+    topic.send([{"kind": "b", "id": 2}])
+    calve.catch_up()
+    calve.call("rollback", table.name, "--to", table.load().snapshots()[0].snapshot_id, "--reread")
+    assert "1 record will be read again" in calve.call("dlq", "retry", route.name).stdout
+    calve.catch_up()
+    assert "1 record got a row" in calve.call("dlq", "retry", route.name).stdout
+    assert (table.ids(), route.dead_letters.count(), calve.status(route)["dead_letters"]) == ([1, 2], 0, 0)
+
+
 def test_a_pattern_makes_a_table_for_each_topic_as_it_appears(calve, kafka):
     prefix = unique("pg")
     kafka.create_topic(name=f"{prefix}.public.orders").send([{"id": 0}])

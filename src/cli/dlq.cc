@@ -121,8 +121,8 @@ Result<> retry_letters(const service::Overrides& overrides, const LetterArgument
         std::pair(outcomes.deletes, "deleted a row"),
         std::pair(outcomes.superseded, "changed nothing, being older than the row"),
         std::pair(outcomes.duplicates, "turned out to be there already"),
-        std::pair(retried.outdated, "got a row after a rollback"),
-        std::pair(retried.awaited, "will be read again, after a rollback")}) {
+        std::pair(retried.outdated, "got a row on being read again"),
+        std::pair(retried.awaited, "will be read again")}) {
     if (count > 0) fmt::print("{} {}\n", format_count(count, "record"), fate);
   }
   for (const auto& [code, failure] : retried.failures) {

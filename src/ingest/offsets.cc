@@ -199,9 +199,9 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
         .table_uuid = table->metadata->uuid,
         .restart = table::Restart{basis.progress.sequence, sources_after(basis, target, moves)},
         .accepts_any_history = true};
+    table::note_undone(basis.progress.sources, commit.restart->sources);
     if (target.kind == Kind::history) {
       commit.removals_before = basis.history.removals;
-      table::note_undone(basis.progress.sources, commit.restart->sources);
       const iceberg::Snapshot* last = table->metadata->find_snapshot(basis.history.snapshot_id);
       if (last != nullptr && goes_back(moves)) table::forget_later_deletes(commit, *last);
     }

@@ -39,6 +39,9 @@ Result<table::Sources> sources_at(const Rollback& rollback) {
   table::Sources sources = then->sources;
   // Requests and retries that began after the snapshot count for nothing.
   for (const std::string& name : rollback.before.sources | std::views::keys) sources.try_emplace(name);
+  // A route tells by this number which of a table's retries it has counted, so it never goes back.
+  if (const auto retries = sources.find(table::retries_source); retries != sources.end())
+    retries->second.partitions[0].position = rollback.before.position(table::retries_source, 0);
   return sources;
 }
 

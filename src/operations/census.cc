@@ -130,7 +130,10 @@ Result<OffsetSet> rows_ahead_of(const table::Progress& progress, const table::Ve
   const auto cursor = CALVE_TRY(table::ScanCursor::open(version, fields));
   while (const auto read = CALVE_TRY(cursor->next())) {
     for (const LetterId& id : letter_ids(*read->batch)) {
-      if (!is_pushed(id) && id.offset >= 0 && is_ahead(progress, id)) ahead.add(id.partition, id.offset);
+      const auto source = progress.sources.find(ingest::source_of(id.partition.topic));
+      const bool is_listed =
+          source != progress.sources.end() && source->second.partitions.contains(id.partition.index);
+      if (is_listed && is_ahead(progress, id)) ahead.add(id.partition, id.offset);
     }
   }
   return ahead;

@@ -26,7 +26,8 @@ class OffsetSet {
   std::map<kafka::Partition, roaring::Roaring64Map> offsets_;
 };
 
-// The records that have a row in this version, although `progress` has yet to pass them.
+// The records that have a row in this version, although `progress` lists their partition and has yet to
+// pass them.
 Result<OffsetSet> rows_ahead_of(const table::Progress& progress, const table::Version& version);
 
 // Which records one version of a table has as rows, and which as dead letters at that same moment.

@@ -118,6 +118,10 @@ Result<> add_receipt(const Receipt& receipt, const catalog::Table& settled, tabl
        retried,
        {retried + receipt.outcomes.total()},
        receipt.origin == settled.name ? as_correction(receipt.outcomes) : receipt.outcomes});
+  const int64_t restart = CALVE_TRY(table::read_progress(*settled.metadata)).restart_sequence;
+  commit.precondition = [restart](const catalog::Table& now) -> Result<bool> {
+    return CALVE_TRY(table::read_progress(*now.metadata)).restart_sequence == restart;
+  };
   commit.extras = [text = to_json(receipt)](int64_t) {
     return iceberg::TableChange{.updates = {iceberg::SetProperties{{{receipt_property, text}}}}};
   };

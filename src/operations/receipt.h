@@ -23,7 +23,8 @@ Result<std::optional<Receipt>> read_receipt(const iceberg::TableMetadata& table)
 // Removes the letters of the table's receipt, and then the receipt. Returns a version that has none.
 Result<catalog::Table> settle_receipt(catalog::Table table, maintain::Environment environment);
 
-// Has `commit` leave the receipt, provided that no other retry has committed since `settled`.
+// Has `commit` leave the receipt, provided that since `settled` no other retry has committed, and no
+// offsets have been set.
 Result<> add_receipt(const Receipt& receipt, const catalog::Table& settled, table::Commit& commit);
 
 }  // namespace calve::operations

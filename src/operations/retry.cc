@@ -98,13 +98,14 @@ class Retrier {
                     .drain(origin.metadata->uuid, CALVE_TRY(table::read_progress(*origin.metadata))));
       const Round round = CALVE_TRY(gather(aim));
       if (round.ids.empty()) return std::move(retried_);
-      if (CALVE_TRY(settle_undone(origin, round, aim))) continue;
+      if (!options_.route && CALVE_TRY(settle_undone(origin, round, aim))) continue;
       if (aim == Aim::discard || !options_.route) {
         CALVE_TRY(aim == Aim::discard ? discard(origin, round) : land(options_, round));
         continue;
       }
       for (auto& [name, share] : CALVE_TRY(divide(origin, round))) {
         share.chunk.finish();
+        if (settled_.contains(name) && CALVE_TRY(settle_undone(settled_.at(name), share, aim))) continue;
         CALVE_TRY(land(options_.route->options_for(name, options_.topics), share));
       }
     }
@@ -133,16 +134,18 @@ class Retrier {
     return round;
   }
 
-  // A rollback leaves the letters of the records that it has read again. True if the round has any that must
-  // not land: those with a row are removed, and those that are yet to be read stay.
-  Result<bool> settle_undone(const catalog::Table& origin, const Round& round, Aim aim) {
-    const table::Progress progress = CALVE_TRY(table::read_progress(*origin.metadata));
+  // Going back leaves the letters of the records that are read again. True if the round has any that must not
+  // land in `table`: those with a row are removed, and those that are yet to be read stay.
+  Result<bool> settle_undone(const catalog::Table& table, const Round& round, Aim aim) {
+    const table::Progress own = CALVE_TRY(table::read_progress(*table.metadata));
+    // Only a route's offsets say how far its tables have been offered their records.
+    const table::Progress reader = CALVE_TRY(table::read_progress(*settled_.at(options_.name).metadata));
     const int64_t awaited_before = retried_.awaited;
     std::set<LetterId> read_again;
     for (const LetterId& id : round.ids) {
-      const table::PartitionProgress place =
-          progress.at(ingest::source_of(id.partition.topic), id.partition.index);
-      if (id.offset >= place.undone_end) continue;
+      const std::string source = ingest::source_of(id.partition.topic);
+      const table::PartitionProgress place = reader.at(source, id.partition.index);
+      if (id.offset >= std::max(place.undone_end, own.at(source, id.partition.index).undone_end)) continue;
       if (id.offset < place.position.next) {
         read_again.insert(id);
       } else if (aim == Aim::retry) {
@@ -150,11 +153,13 @@ class Retrier {
         ++retried_.awaited;
       }
     }
-    const Receipt receipt{options_.name, CALVE_TRY(those_with_rows(origin, read_again))};
+    Receipt receipt{options_.name, CALVE_TRY(those_with_rows(table, read_again))};
     if (receipt.letters.empty()) return retried_.awaited > awaited_before;
+    // A rollback takes a table's letters off its counts, but not a route's.
+    if (options_.route) receipt.outcomes.duplicates = std::ssize(receipt.letters);
     table::Commit commit;
-    CALVE_TRY(add_receipt(receipt, origin, commit));
-    if (CALVE_TRY(maintain::PatientCommitter(origin, std::move(commit), upkeep_).run()))
+    CALVE_TRY(add_receipt(receipt, table, commit));
+    if (CALVE_TRY(maintain::PatientCommitter(table, std::move(commit), upkeep_).run()))
       retried_.outdated += std::ssize(receipt.letters);
     return true;
   }

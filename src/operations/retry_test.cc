@@ -55,6 +55,21 @@ TEST(Retry, LandsWhatIsNowGoodAndSaysWhatIsNot) {
   letters.expect_mended();
 }
 
+TEST(Retry, LandsNothingThatTheTableHasMeanwhileGoneBackToRead) {
+  Letters letters;
+  Simulation& world = letters.world;
+  letters.worker->is_frozen = true;
+  world.on_commit = [&, is_first = true](auto&&, const auto&, const iceberg::TableChange& change) mutable {
+    const bool adds_snapshot = std::ranges::any_of(change.updates, [](const auto& update) {
+      return std::holds_alternative<iceberg::AddSnapshot>(update);
+    });
+    if (adds_snapshot && std::exchange(is_first, false)) must(world.set_offsets(world.tables[0], "1"));
+    return CommitFate::applied;
+  };
+  EXPECT_EQ(must(letters.retry()).awaited, 2);  // The third is still bad.
+  EXPECT_EQ(world.rows(world.tables[0].name).size(), 1);
+}
+
 TEST(Retry, LandsEachOnceWhicheverCommitFailsAndHowever) {
   for (const CommitFate fate :
        {CommitFate::refused, CommitFate::reply_lost, CommitFate::delayed, CommitFate::repeat_conflict}) {

@@ -71,10 +71,19 @@ Result<> check_can_reread(const Config& config, const maintain::Rollback& rollba
 }
 
 // A route's dead letter that is retried gets a row, but does not move its table's offsets.
-Result<> check_no_row_is_ahead(const maintain::Rollback& rollback, const table::Progress& after) {
-  if (after.position(table::retries_source, 0).next == 0) return {};
+Result<> check_no_row_is_ahead(const maintain::Rollback& rollback,
+                               std::span<const ingest::OffsetMove> moves) {
+  const table::Progress after{.sources = rollback.after};
+  if (after.at(table::retries_source, 0).outcomes.rows == 0) return {};
+  // Only the partitions that go back are read again.
+  table::Progress reread;
+  for (const ingest::OffsetMove& move : moves) {
+    if (ingest::goes_back({&move, 1}))
+      reread.sources[ingest::source_of(move.partition.topic)].partitions[move.partition.index].position =
+          move.to;
+  }
   const operations::OffsetSet ahead = CALVE_TRY(operations::rows_ahead_of(
-      after, CALVE_TRY(table::Version::named(rollback.table, fmt::to_string(rollback.target->id)))));
+      reread, CALVE_TRY(table::Version::named(rollback.table, fmt::to_string(rollback.target->id)))));
   if (ahead.size() == 0) return {};
   return fail(
       ErrorKind::needs_decision,
@@ -104,7 +113,7 @@ Result<> rewind_route(const Config& config, const Warehouse& warehouse, const ma
   CALVE_TRY(ingest::check_rule_is_unchanged(
       warehouse.services(), route, configured == config.routes.end() ? nullptr : &configured->options->rule,
       moves));
-  CALVE_TRY(check_no_row_is_ahead(rollback, after));
+  CALVE_TRY(check_no_row_is_ahead(rollback, moves));
   return dry_run ? Result<>() : ingest::lower_floor(warehouse.services(), route, rollback.table.name, moves);
 }
 
