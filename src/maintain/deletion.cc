@@ -87,8 +87,9 @@ class Disposed {
       return fail(ErrorKind::corrupt, "{} has only {} of its {} bytes", entry.file.location,
                   (*opened)->size(), entry.file.size_bytes);
     };
-    for (const iceberg::ManifestFile& manifest :
-         CALVE_TRY(iceberg::read_manifest_list(store_, *metadata.current_snapshot()))) {
+    const auto manifests = iceberg::read_manifest_list(store_, *metadata.current_snapshot());
+    if (!manifests) return reachable_.judge(manifests.error(), metadata.current_snapshot()->id);
+    for (const iceberg::ManifestFile& manifest : *manifests) {
       if (manifest.sequence_number < oldest_sequence_) continue;
       if (const Result<> checked = iceberg::read_manifest(store_, metadata, manifest, check); !checked) {
         return reachable_.judge(checked.error(), metadata.current_snapshot()->id);

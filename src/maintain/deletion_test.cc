@@ -1,3 +1,4 @@
+#include "maintain/deletion.h"
 #include "iceberg/metadata_json.h"
 #include "maintain/reachability.h"
 #include "maintain/testing/kept_table.h"
@@ -43,6 +44,24 @@ TEST_F(Deletion, FilesWaitOutTheGracePeriodOfTheLastSnapshotThatNamedThem) {
   EXPECT_FALSE(exists(first.location));
   expect_tidy();
   EXPECT_TRUE(must(control.disposals(metadata().uuid)).empty());
+}
+
+TEST_F(Deletion, AnotherEnginesExpiryMeanwhileIsNoDamage) {
+  settings.grace = 1h;
+  append({1});
+  engine.commit({.removed = files()});
+  append({2});
+  run_in_background();
+  lake.clock.sleep(1h);
+  // It is read to see what is needed, and again to see that those files are whole.
+  lake.fault = [&, list = metadata().current_snapshot()->manifest_list, reads = 0](
+                   auto, const std::string& location) mutable -> Result<> {
+    if (location == list && ++reads == 2) engine.compact_and_expire();
+    return {};
+  };
+  EXPECT_THAT(delete_disposed_files(load(), options, environment(), {}),
+              calve::testing::FailsWith(ErrorKind::conflict, "another clean-up"));
+  EXPECT_EQ(ids(), Ids{2});
 }
 
 TEST_F(Deletion, OnlyWhatNoRetainedSnapshotReachesGoes) {

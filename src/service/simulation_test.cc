@@ -173,8 +173,9 @@ TEST(Simulation, EveryRecordIsAccountedForOnceAndMaintenanceChangesNoResult) {
     chaos.check_idleness();
   }
   for (const auto [task, times] : changes) fmt::println("{}: {}", task, times);
+  // All but opening the table, which changes nothing, and Delta's, which the combined simulation has.
   if (count >= 20)
-    EXPECT_EQ(changes.size(), std::to_underlying(Task::deletion)) << "some task never did anything";
+    EXPECT_EQ(changes.size(), std::to_underlying(Task::deletion) - 1) << "some task never did anything";
 }
 
 }  // namespace
