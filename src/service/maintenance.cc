@@ -78,9 +78,9 @@ Result<> check_no_row_is_ahead(const maintain::Rollback& rollback,
   // Only the partitions that go back are read again.
   table::Progress reread;
   for (const ingest::OffsetMove& move : moves) {
-    if (ingest::goes_back({&move, 1}))
-      reread.sources[ingest::source_of(move.partition.topic)].partitions[move.partition.index].position =
-          move.to;
+    if (!ingest::goes_back({&move, 1})) continue;
+    const auto& [topic, index] = move.partition;
+    reread.sources[ingest::source_of(topic)].partitions[index].position = move.to;
   }
   const operations::OffsetSet ahead = CALVE_TRY(operations::rows_ahead_of(
       reread, CALVE_TRY(table::Version::named(rollback.table, fmt::to_string(rollback.target->id)))));
