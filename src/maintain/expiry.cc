@@ -277,8 +277,8 @@ Result<std::string> prune_specs(const catalog::Table& table, std::vector<int32_t
   commit.precondition = [&](const catalog::Table& now) -> Result<bool> {
     std::vector<int32_t> unused = spec_ids;
     for (const auto& snapshot : now.metadata->snapshots) {
-      if (snapshot->sequence_number > table.metadata->last_sequence_number)
-        CALVE_TRY(strike_used_specs(now, *snapshot, unused));
+      if (snapshot->sequence_number <= table.metadata->last_sequence_number) continue;
+      CALVE_TRY(table::unless_overtaken(environment.catalog, now, strike_used_specs(now, *snapshot, unused)));
     }
     return unused == spec_ids;
   };

@@ -228,7 +228,8 @@ Survey::Planned Survey::plan_manifests() {
 
 Survey::Planned Survey::plan_specs() {
   if (!may_delete()) return std::nullopt;
-  const std::vector<int32_t> unused = CALVE_TRY(find_unused_specs(table_, memory_.inventory));
+  const std::vector<int32_t> unused = CALVE_TRY(
+      table::unless_overtaken(environment_.catalog, table_, find_unused_specs(table_, memory_.inventory)));
   if (unused.empty()) return std::nullopt;
   return Chore{.description = "prune " + format_count(std::ssize(unused), "partition spec"),
                .finish = [unused, table = table_, environment = environment_] {
