@@ -37,7 +37,7 @@ def test_wait_returns_only_when_every_partition_is_in(calve, kafka):
 
     calve.start()
     wait(calve, table, sent)
-    assert (table.count(), table.dead_letters.count()) == (500, 1)
+    assert (table.count(), calve.status(table)["dead_letters"]) == (500, 1)
     wait(calve, table, later, timeout="300ms", expect=1)
 
 

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pyarrow.parquet
 from deltalake import write_deltalake
+from pyiceberg.types import LongType
 
 from harness.api import Api
 from harness.calve import IMPATIENT
@@ -134,7 +135,8 @@ def test_another_writers_commit_stops_only_publishing(calve, topic):
     calve.wait_for_rows(table, 2)
     api.worker.wait_until("it says why", lambda: "was written by delta-rs" in api.worker.stderr)
     status = delta_status(calve, table)
-    assert (status["state"], calve.status(table)["state"]) == ("stopped", "running")
+    assert status["state"] == "stopped"
+    calve.wait_for_status(table, state="running")
     assert status["lag_versions"] > 0
     assert f"delete the folder {location(table)}/_delta_log" in status["message"]
     stopped = f'calve_delta_stopped{{table="{table.name}"}} 1'
@@ -246,6 +248,21 @@ def test_files_without_field_ids_are_published_until_a_column_is_renamed(calve):
         schema.rename_column("name", "title")
     assert "imported.parquet: it has no field ids" in calve.catch_up(expect=1).stderr
     assert read_delta(location(table)) == rows.to_pylist()
+
+
+def test_the_log_leaps_the_snapshots_that_it_could_not_hold_once_that_is_mended(calve, topic):
+    table = calve.define(topic, publish=["delta"])
+    topic.send(numbered(0, 1))
+    calve.catch_up()
+    with table.load().update_schema() as schema:
+        schema.add_column("ID", LongType())
+    topic.send(numbered(1, 2))
+    assert "apart; rename one" in calve.catch_up(expect=1).stderr
+
+    with table.load().update_schema() as schema:
+        schema.rename_column("ID", "other_id")
+    calve.catch_up()
+    assert (delta_ids(table), delta_status(calve, table)["state"]) == ([0, 1], "current")
 
 
 def test_vacuum_at_its_default_leaves_icebergs_files(calve, topic):

@@ -145,7 +145,8 @@ def test_any_worker_upserts_beside_the_topic(calve, topic, java):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(post, range(31)))
     wait_until(
-        "the topic is read", lambda: calve.status(table).get("partitions", [{}])[0].get("next_offset") == 110
+        "the topic is read",
+        lambda: [each["next_offset"] for each in calve.status(table).get("partitions", [])] == [110],
     )
     assert apis[0].post(table.name, {"id": 0, "version": 99, "gone": True}).json["deletes"] == 1
     assert apis[1].post(table.name, {"id": 0, "version": 98, "gone": False}).json["superseded"] == 1

@@ -45,7 +45,7 @@ def test_a_pause_holds_every_worker_and_outlasts_them(calve, kafka):
     topic.send(numbered(0, 8))
     calve.wait_for_rows(table, 8)
     wait_until("the model is current", lambda: total.count() and total.records() == [{"n": 8}])
-    assert len(first.ok("GET", "tables")["workers"]) == 2
+    wait_until("both are listed", lambda: len(first.ok("GET", "tables")["workers"]) == 2)
 
     for name in (table.name, total.name):
         first.ok("POST", f"tables/{name}/pause", {"reason": "a bad deploy"})

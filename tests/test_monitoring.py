@@ -75,6 +75,7 @@ def test_a_worker_that_is_stopping_is_not_ready(calve, topic):
     table = calve.define(topic, freshness="1h")
     api = Api(calve)
     calve.wait_for_status(table, state="running")
+    calve.wait_for_members(calve.group(table), 1)
     # A commit that cannot land keeps it winding down.
     with closing(sqlite3.connect(calve.warehouse / "catalog.db", timeout=30)) as catalog:
         catalog.execute("begin immediate")

@@ -222,5 +222,5 @@ def test_a_connection_serves_its_next_request_and_never_a_refused_body(rest):
 def test_a_port_that_is_taken_is_an_error_only_if_it_was_asked_for(calve, rest):
     calve.config["listen"] = urlsplit(rest.url).netloc
     assert "the port is taken; change 'listen'" in calve.call("run", expect=1).stderr
-    [worker] = calve.workers()
+    [worker] = wait_until("its heartbeat is published", calve.workers)
     assert f"{worker['url']}/iceberg" == rest.url

@@ -6,6 +6,7 @@ import pytest
 
 from harness.broker import Broker
 from harness.kafka import Cluster, Record, numbered
+from harness.waiting import wait_until
 
 # Keeps these tests in one process, so that they share one broker.
 pytestmark = pytest.mark.xdist_group("second_cluster")
@@ -59,7 +60,8 @@ def test_an_outage_of_one_cluster_is_waited_out_and_spares_the_other(calve, topi
     broker.stop()
     try:
         stopped = datetime.now(UTC)
-        assert second.address in calve.wait_for_status(far, state="waiting")["message"]
+        wait_until("it names the cluster", lambda: second.address in calve.status(far)["message"])
+        calve.wait_for_status(far, state="waiting")
         topic.send(numbered(10, 20))
         calve.wait_for_rows(near, 20)
         calve.call("wait", far.name, "--through", stopped.isoformat(), "--timeout", "500ms", expect=1)

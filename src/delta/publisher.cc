@@ -84,19 +84,8 @@ Result<> Publisher::work_on(catalog::Table& table, const Retention& retention, P
     CALVE_TRY(catch_up(table));
   Log& log = log_.value();
   CALVE_TRY(log.check_is_of(*table.metadata));
-  const iceberg::Snapshot* pinned = pinned_snapshot(*table.metadata);
-  for (const Step& step : find_backlog(*table.metadata, log.head().origin)) {
-    if (stop.stop_requested()) return {};
-    // For a new log or after a rollback, nothing keeps the snapshot's files yet.
-    if (step.snapshot != nullptr &&
-        (pinned == nullptr || step.snapshot->sequence_number < pinned->sequence_number)) {
-      CALVE_TRY(pin(table, step.snapshot->id));
-      pinned = step.snapshot;
-    }
-    CALVE_TRY(publish(table, step));
-    ++round.versions_added;
-    CALVE_TRY(log.keep_checkpoint(table));
-  }
+  CALVE_TRY(publish_backlog(table, stop, round));
+  if (stop.stop_requested()) return {};
   CALVE_TRY(log.keep_checkpoint(table));
   CALVE_TRY(renew_pin(table, pace));
 
@@ -106,6 +95,32 @@ Result<> Publisher::work_on(catalog::Table& table, const Retention& retention, P
   }
   CALVE_TRY(log.sweep(table, clock_));
   round.has_more_to_do |= log.is_sweeping();
+  return {};
+}
+
+Result<> Publisher::publish_backlog(const catalog::Table& table, const std::stop_token& stop, Round& round) {
+  Log& log = log_.value();
+  const iceberg::Snapshot* pinned = pinned_snapshot(*table.metadata);
+  std::vector<Step> backlog = find_backlog(*table.metadata, log.head().origin);
+  for (size_t index = 0; index < backlog.size() && !stop.stop_requested(); ++index) {
+    const Step& step = backlog[index];
+    // For a new log or after a rollback, nothing keeps the snapshot's files yet.
+    if (step.snapshot != nullptr &&
+        (pinned == nullptr || step.snapshot->sequence_number < pinned->sequence_number)) {
+      CALVE_TRY(pin(table, step.snapshot->id));
+      pinned = step.snapshot;
+    }
+    const Result<> published = publish(table, step);
+    if (!published && published.error().kind == ErrorKind::unsupported && index + 1 < backlog.size()) {
+      // What Delta cannot hold may have been mended since, so the log leaps to the last step.
+      backlog.back().keeps_rows = false;
+      index = backlog.size() - 2;
+      continue;
+    }
+    CALVE_TRY(published);
+    ++round.versions_added;
+    CALVE_TRY(log.keep_checkpoint(table));
+  }
   return {};
 }
 

@@ -56,6 +56,7 @@ class Publisher {
  private:
   Result<> work_on(catalog::Table& table, const Retention& retention, Pace pace, const std::stop_token& stop,
                    Round& round);
+  Result<> publish_backlog(const catalog::Table& table, const std::stop_token& stop, Round& round);
   Result<> catch_up(catalog::Table& table);
   Result<> publish(const catalog::Table& table, const Step& step);
   Result<> pin(const catalog::Table& table, iceberg::SnapshotId snapshot_id);
