@@ -230,6 +230,28 @@ TEST_F(WorkerTest, ARollbackIsNoticedEvenAfterAnotherEngineHasWrittenOnTop) {
   EXPECT_THAT(stop_of(world.start_alone()), HasSubstr("rolled the table back"));
 }
 
+TEST_F(WorkerTest, ARollbackIsNoticedAfterAnotherEngineHasExpiredWhatItWentBackTo) {
+  ingest(10);
+  const iceberg::SnapshotId earlier = world.progress(clicks).snapshot_id;
+  ingest(10);
+  table::testing::OtherEngine engine = world.other_engine(clicks);
+  engine.roll_back(earlier);
+  engine.compact_and_expire();
+  EXPECT_THAT(stop_of(world.start_alone()), HasSubstr("rolled the table back"));
+}
+
+TEST_F(WorkerTest, ARollbackIsNoticedByTheParentOfASnapshotThatItUndid) {
+  ingest(10);
+  const iceberg::SnapshotId earlier = world.progress(clicks).snapshot_id;
+  ingest(10);
+  table::testing::OtherEngine engine = world.other_engine(clicks);
+  const iceberg::SnapshotId staged = engine.commit({});
+  engine.roll_back(earlier);
+  engine.commit({});
+  engine.change({.updates = {iceberg::RemoveSnapshots{{earlier, staged}}}});
+  EXPECT_THAT(stop_of(world.start_alone()), HasSubstr("rolled the table back"));
+}
+
 TEST_F(WorkerTest, ARollbackCannotBeSettledForSomePartitionsOnly) {
   ingest(10);
   const iceberg::SnapshotId earlier = world.progress(clicks).snapshot_id;

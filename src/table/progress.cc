@@ -69,6 +69,25 @@ const Snapshot* walk_back(const iceberg::TableMetadata& table, const Snapshot* s
                        [](const Snapshot* each) { return has_progress(*each); });
 }
 
+// Whether a snapshot whose parent has expired can descend from the commit that stored `progress`.
+bool may_follow(const iceberg::TableMetadata& table, const Snapshot& oldest, const Progress& progress) {
+  if (oldest.sequence_number <= progress.sequence) return false;
+  // Some engines clear the parent of a snapshot when the parent expires.
+  if (!oldest.parent_id) {
+    return table.find_snapshot(progress.snapshot_id) == nullptr ||
+           !std::ranges::contains(table.snapshots, oldest.sequence_number - 1, &Snapshot::sequence_number);
+  }
+  if (oldest.parent_id == progress.snapshot_id) return true;
+  // Otherwise the parent must have come between the two.
+  const auto is_between = [&](const auto& snapshot) {
+    return snapshot->sequence_number > progress.sequence &&
+           snapshot->sequence_number < oldest.sequence_number;
+  };
+  return std::ranges::count_if(table.snapshots, is_between) <
+             oldest.sequence_number - progress.sequence - 1 &&
+         !std::ranges::contains(table.ancestry(progress.snapshot_id), oldest.parent_id, &Snapshot::parent_id);
+}
+
 }  // namespace
 
 int64_t Outcomes::total() const {
@@ -160,12 +179,8 @@ Result<> check_history(const iceberg::TableMetadata& table, const Progress& prog
     if (!found) return {};
     return fail(ErrorKind::needs_decision, "the table property {} has been removed", progress_key);
   }
-  // Some engines clear the parent of a snapshot when the parent expires.
-  const bool has_expired =
-      !found && oldest != nullptr && oldest->sequence_number > progress.sequence &&
-      (oldest->parent_id || table.find_snapshot(progress.snapshot_id) == nullptr ||
-       !std::ranges::contains(table.snapshots, oldest->sequence_number - 1, &Snapshot::sequence_number));
-  if (has_expired || (found && oldest->id == progress.snapshot_id)) return {};
+  if (found ? oldest->id == progress.snapshot_id : oldest != nullptr && may_follow(table, *oldest, progress))
+    return {};
   return fail(
       ErrorKind::needs_decision,
       "another engine rolled the table back or replaced it: Calve's last commit, snapshot {}, is no longer "
