@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <latch>
+#include <thread>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -13,6 +15,23 @@ namespace calve::kafka {
 namespace {
 
 using Properties = std::map<std::string, std::string>;
+
+// librdkafka crashes or hangs if the system refuses one of the threads that a client starts with.
+Result<> check_room_for_threads() {
+  constexpr size_t threads_of_a_client = 8;
+  std::latch all_started(1);
+  std::vector<std::jthread> threads;
+  Result<> outcome;
+  try {
+    while (threads.size() < threads_of_a_client) threads.emplace_back([&] { all_started.wait(); });
+  } catch (const std::system_error&) {
+    outcome = fail(ErrorKind::unavailable,
+                   "the system allows no more threads for a Kafka client; raise the limit on processes "
+                   "(ulimit -u, or the container's) or on memory (ulimit -d, -v)");
+  }
+  all_started.count_down();
+  return outcome;
+}
 
 const Properties& fixed_properties() {
   static const Properties fixed{
@@ -155,6 +174,7 @@ Result<std::unique_ptr<Handle>> Handle::open(const ClientOptions& options, Use u
   rd_kafka_conf_set_log_cb(config.get(), on_log);
   if (use == Use::member) rd_kafka_conf_set_events(config.get(), RD_KAFKA_EVENT_REBALANCE);
 
+  CALVE_TRY(check_room_for_threads());
   std::array<char, 512> reason{};
   handle->client_ = rd_kafka_new(use == Use::producer ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, config.get(),
                                  reason.data(), reason.size());

@@ -1,6 +1,7 @@
 #include "service/config.h"
 
 #include "base/testing/support.h"
+#include "service/definitions.h"
 
 namespace calve::service {
 namespace {
@@ -208,6 +209,25 @@ TEST(Config, NamesTheLineAndTheRemedy) {
   for (const auto& [text, message] : cases) {
     EXPECT_THAT(parse(one_cluster + text), FailsWith(ErrorKind::invalid, message));
   }
+}
+
+TEST(Config, DefinitionsThatDoNotSuitAreLeftOutAndSpoilNoOther) {
+  control::Directives::Definitions definitions;
+  std::set<std::string> suitable;
+  for (int number = 0; number < 20; ++number) {
+    const std::string name = fmt::format("shop.t{}", number);
+    const bool suits = number % 7 > 1;
+    // The second is refused only after its table has been added, as there is no cluster.
+    definitions[name].text = suits ? "freshness: 1s" : "topic: clicks";
+    if (suits) suitable.insert({name, name + "_dlq"});
+  }
+  const Config config = with_definitions(must(parse_config("", "/etc/calve.yaml")), definitions);
+  std::set<std::string> maintained;
+  for (const maintain::Options& table : config.maintained) maintained.insert(format_as(table.name));
+  EXPECT_EQ(maintained, suitable);
+  ASSERT_EQ(config.definitions.size(), 20);
+  for (const auto& [name, taken] : config.definitions)
+    EXPECT_EQ(taken.has_value(), suitable.contains(format_as(name)));
 }
 
 TEST(Config, FlagsAloneDefineTables) {

@@ -25,6 +25,25 @@ Result<> check_stays_inside(const YamlNode& section) {
   return {};
 }
 
+using NamedDefinition = std::pair<catalog::TableName, const control::Definition*>;
+
+// A failure spoils the configuration that it was tried on, and a copy for each definition would take
+// quadratic time. So all are tried on one copy, and the culprits are found by halving.
+void add_those_that_suit(std::span<const NamedDefinition> definitions, Config& config) {
+  Result<Config> fuller = config;
+  for (const auto& [name, definition] : definitions) {
+    if (fuller) fuller = with_definition(*std::move(fuller), name, *definition);
+  }
+  if (fuller) {
+    config = *std::move(fuller);
+  } else if (definitions.size() == 1) {
+    config.definitions[definitions[0].first] = std::unexpected(std::move(fuller).error());
+  } else {
+    add_those_that_suit(definitions.first(definitions.size() / 2), config);
+    add_those_that_suit(definitions.subspan(definitions.size() / 2), config);
+  }
+}
+
 }  // namespace
 
 bool is_in_file(const Config& config, const catalog::TableName& name) {
@@ -56,19 +75,14 @@ Result<Config> with_definition(Config config, const catalog::TableName& name,
 }
 
 Config with_definitions(Config config, const control::Directives::Definitions& definitions) {
-  if (!config.takes_definitions) return config;
-  // The oldest first, so that a later one cannot take its names.
-  auto entries = definitions | std::ranges::to<std::vector<std::pair<std::string, control::Definition>>>();
-  std::ranges::stable_sort(entries, {}, [](const auto& entry) { return entry.second.time; });
-  for (const auto& [text, definition] : entries) {
-    const Result<catalog::TableName> name = catalog::TableName::parse(text);
-    if (!name || !config.inheritance) continue;
-    if (Result<Config> fuller = with_definition(config, *name, definition)) {
-      config = *std::move(fuller);
-    } else {
-      config.definitions[*name] = std::unexpected(std::move(fuller).error());
-    }
+  if (!config.takes_definitions || !config.inheritance) return config;
+  std::vector<NamedDefinition> named;
+  for (const auto& [text, definition] : definitions) {
+    if (const auto name = catalog::TableName::parse(text)) named.emplace_back(*name, &definition);
   }
+  // The oldest first, so that a later one cannot take its names.
+  std::ranges::stable_sort(named, {}, [](const NamedDefinition& each) { return each.second->time; });
+  add_those_that_suit(named, config);
   return config;
 }
 

@@ -207,7 +207,7 @@ bool reads_unnamed_columns(const Tree& query) {
 }
 
 bool is_same_name(const TableName& left, const TableName& right) {
-  return fold_case(format_as(left)) == fold_case(format_as(right));
+  return fold_case(left.name) == fold_case(right.name) && fold_case(left.space) == fold_case(right.space);
 }
 
 std::vector<TableName> tables_in(const Tree& query) {

@@ -20,6 +20,13 @@ def test_tenants(calve, topic):
     assert [table.records() for table in tables] == [[{"v": 1}]] * 32
 
 
+def test_tenants_beyond_the_threads_that_the_system_allows(calve, topic):
+    for number in range(32):
+        calve.define(topic, f"n{number}.events")
+    calve.config["tenants"] = {f"n{number}": {"share": 1} for number in range(32)}
+    assert "no more threads" in calve.catch_up(expect=1).stderr
+
+
 def test_the_tables_of_a_route(calve, topic):
     topic.send({"v": number} for number in range(1001))
     calve.route(topic, by={"field": "v"}, max_tables=1001)
@@ -49,20 +56,10 @@ def test_the_subjects_of_a_table(calve, topic, registry):
 
 
 def test_definitions(calve, api):
-    """The first 499 are written as the warehouse keeps them, since posting that many takes a minute."""
-
     def define(number, **options):
         return api("POST", f"tables/shop.t{number}/definition", {"columns": {"v": "double"}, **options})
 
-    assert define(0).status == 201
-    [file] = (calve.warehouse / ".calve/directives").glob("*.json")
-    directives = json.loads(file.read_text())
-    directives["definitions"] = {f"shop.t{n}": directives["definitions"]["shop.t0"] for n in range(499)}
-    draft = calve.folder / "directives.json"
-    draft.write_text(json.dumps(directives))
-    draft.rename(file.with_stem(f"{int(file.stem) + 1:012}"))
-
-    assert define(499).status == 201
+    assert {define(number).status for number in range(500)} == {201}
     assert_refused(define(500), "422 .*500 definitions")
     assert define(0, freshness="1s").status == 200
     api.ok("DELETE", "tables/shop.t0/definition")
