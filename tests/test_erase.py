@@ -4,7 +4,9 @@ import hmac
 import json
 from base64 import b64decode
 
+import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
 
 from harness.api import Api
 from harness.delta import read_delta
@@ -231,6 +233,20 @@ def test_a_history_and_an_archive_go_with_their_tables(calve, kafka):
 
     assert [files_with(calve.warehouse, user) for user in (ADA, ZOE, "maiden")] == [[], [], []]
     assert (mirror.ids(), calve.table("shop.people_history").ids(), archive.ids()) == ([2], [2], [1, 3, 5, 7])
+
+
+def test_a_stopped_delta_log_keeps_only_the_snapshot_that_it_has_come_to(calve, topic):
+    table = calve.define(topic, publish=["delta"])
+    topic.send([event(0, "max")])
+    calve.catch_up()
+    published = table.snapshot_id()
+    write_deltalake(table.load().location(), pa.table({"id": [99]}), mode="append", schema_mode="merge")
+    topic.send([event(1, ADA), event(2, "mia")])
+    calve.catch_up(expect=1)
+
+    assert "the snapshot with the tag calve-delta" in erase(calve, table.name, "--yes").stdout
+    assert {each.snapshot_id for each in table.load().snapshots()} == {published, table.snapshot_id()}
+    assert (table.ids(), files_with(calve.warehouse, ADA)) == ([0, 2], [])
 
 
 def test_binary_dead_letters_and_partition_values_go(calve, topic, registry):

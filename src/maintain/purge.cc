@@ -25,7 +25,8 @@ auto despite_races(const Step& step) {
   }
 }
 
-Result<> drop_history(const catalog::Table& table, const Options& options, Environment environment) {
+Result<> drop_history(const catalog::Table& table, const Options& options, DeltaLog log,
+                      Environment environment) {
   const catalog::Table latest =
       CALVE_TRY(table::load_same_table(environment.catalog, table.name, table.metadata->uuid));
   iceberg::TableMetadata untagged = *latest.metadata;
@@ -39,6 +40,7 @@ Result<> drop_history(const catalog::Table& table, const Options& options, Envir
   Policy policy = CALVE_TRY(Policy::of(options, untagged));
   policy.snapshots_min = 1;
   policy.prunes_schemas = false;
+  if (log == DeltaLog::stopped) policy.publishes_delta = false;  // Once mended, it leaps what has gone.
   Expiry expiry = Expiry::plan(untagged, policy, environment.clock.now());
   std::ranges::move(expiry.change.updates, std::back_inserter(change.updates));
   if (change.updates.empty()) return {};
@@ -118,11 +120,17 @@ Result<Purged> plan_purge(const catalog::Table& table) {
   return purged;
 }
 
-Result<Purged> purge_history(const catalog::Table& table, Environment environment) {
+Result<Purged> purge_history(const catalog::Table& table, DeltaLog log, Environment environment) {
   Purged purged = CALVE_TRY(plan_purge(table));
   const Options options = CALVE_TRY(keeping_nothing(table));
   if (!CALVE_TRY(Policy::of(options, *table.metadata)).why_all_is_kept.empty()) return purged;
-  CALVE_TRY(despite_races([&] { return drop_history(table, options, environment); }));
+  CALVE_TRY(despite_races([&] { return drop_history(table, options, log, environment); }));
+  if (log == DeltaLog::stopped && delta::pinned_snapshot(*table.metadata) != nullptr &&
+      purged.snapshots > 0) {
+    --purged.snapshots;
+    purged.leftovers.push_back(
+        fmt::format("the snapshot with the tag {}; mend the Delta log, and erase again", delta::pin_tag));
+  }
   CALVE_TRY(delete_disposed(table, options, environment));
 
   const Result<int64_t> left = despite_races([&] { return dispose_of_orphans(table, options, environment); });

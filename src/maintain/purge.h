@@ -19,8 +19,9 @@ struct Purged {
 };
 // Changes nothing.
 Result<Purged> plan_purge(const catalog::Table& table);
+enum class DeltaLog { current, stopped };  // A table without one counts as current.
 // Removes every tag and every snapshot of main but the last, and deletes the files that only they had. A
 // Delta log must have been cut down first.
-Result<Purged> purge_history(const catalog::Table& table, Environment environment);
+Result<Purged> purge_history(const catalog::Table& table, DeltaLog log, Environment environment);
 
 }  // namespace calve::maintain

@@ -219,7 +219,7 @@ class CombinedChaos {
     for (const auto& share : CALVE_TRY(erasure.carry_out())) {
       const catalog::Table table = CALVE_TRY(process.catalog->load(share.table));
       CALVE_TRY(maintain::forget_removed_files(table, environment));
-      CALVE_TRY(maintain::purge_history(table, environment));
+      CALVE_TRY(maintain::purge_history(table, maintain::DeltaLog::current, environment));
     }
     last_finished_erasure_ = number;
     return {};

@@ -65,15 +65,15 @@ class Eraser {
 
   // A log's entries have the bounds of its files. The first cut leaves a checkpoint that still names the
   // files removed, and the second one that does not.
-  Result<> cut_logs(const catalog::Table& table, maintain::Environment environment) {
+  Result<maintain::DeltaLog> cut_logs(const catalog::Table& table, maintain::Environment environment) {
     const maintain::Options options = CALVE_TRY(maintain::keeping_nothing(table));
     Result<std::string> published = publish_now(warehouse_, options);
     CALVE_TRY(maintain::forget_removed_files(table, environment));
     if (published) published = publish_now(warehouse_, options);
-    if (!published && published.error().is_transient()) return std::unexpected(published.error());
-    if (!published)
-      leave(table.name, "its Delta log, and the files that it names: " + published.error().message);
-    return {};
+    if (published) return maintain::DeltaLog::current;
+    if (published.error().is_transient()) return std::unexpected(published.error());
+    leave(table.name, "its Delta log, and the files that it names: " + published.error().message);
+    return maintain::DeltaLog::stopped;
   }
 
   Result<> purge(EraseReport::Entry& entry) {
@@ -82,9 +82,11 @@ class Eraser {
     // publishes. Any failure recurs there.
     if (!is_dry_run_) std::ignore = publish_now(warehouse_, upkeep_for(entry.table, config_.maintained));
     const catalog::Table table = CALVE_TRY(warehouse_.catalog().load(entry.table));
-    if (!is_dry_run_) CALVE_TRY(cut_logs(table, environment));
-    const maintain::Purged purged =
-        CALVE_TRY(is_dry_run_ ? maintain::plan_purge(table) : maintain::purge_history(table, environment));
+    const auto carry_out = [&](maintain::DeltaLog log) {
+      return maintain::purge_history(table, log, environment);
+    };
+    const maintain::Purged purged = CALVE_TRY(is_dry_run_ ? maintain::plan_purge(table)
+                                                          : cut_logs(table, environment).and_then(carry_out));
     entry.snapshots = purged.snapshots;
     entry.tags = purged.tags;
     for (const std::string& leftover : purged.leftovers) leave(entry.table, leftover);
