@@ -52,12 +52,12 @@ Result<std::optional<Spans>> Spans::of(sql::Workspace& workspace, const std::str
                                  ? fmt::format("not isfinite(k) or abs(epoch_us(k)) > {}", micros_max)
                              : is_whole ? "false"
                                         : "contains(k::varchar, chr(0)) or typeof(k) <> 'VARCHAR'";
-  const auto facts = CALVE_TRY(workspace.read_all(
+  const auto facts = CALVE_TRY(workspace.read_kept(
       fmt::format("select count(*) filter ({}) > 0, count(k) < count(*) from {}", is_odd, rows)));
   if (table::value_at(*facts->column(0), 0) == Value(true)) return std::nullopt;
 
   const std::string values = fmt::format("select distinct {} as v from {} where k is not null", value, rows);
-  const auto ends = CALVE_TRY(workspace.read_all(fmt::format(
+  const auto ends = CALVE_TRY(workspace.read_kept(fmt::format(
       "select min(v), max(v) from ({}) group by span order by 1",
       is_time(type)
           ? numbered_by_gaps(values)

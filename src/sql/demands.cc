@@ -114,8 +114,9 @@ class PlanReader {
 }  // namespace
 
 Result<> learn_demands(Connection& connection, const std::string& sql, std::deque<TableSource>& sources) {
-  // That one turns a long IN list into a join, which would hide it.
-  CALVE_TRY(connection.execute("set disabled_optimizers = 'in_clause'"));
+  // The first turns a long IN list into a join, which would hide it. The second changes the types of columns,
+  // after which the plan cannot be written out.
+  CALVE_TRY(connection.execute("set disabled_optimizers = 'in_clause,compressed_materialization'"));
   const auto text = CALVE_TRY(
       connection.evaluate(fmt::format("json_serialize_plan({}, optimize := true)", quote_text(sql))));
   CALVE_TRY(connection.execute("reset disabled_optimizers"));

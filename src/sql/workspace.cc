@@ -51,12 +51,14 @@ Result<> Workspace::read(const std::string& query, const Visitor& visit) {
 
 Result<std::shared_ptr<arrow::RecordBatch>> Workspace::read_all(const std::string& query) {
   std::shared_ptr<arrow::RecordBatch> all;
-  CALVE_TRY(run(query, [&]() -> Result<> {
-    const Prepared prepared = CALVE_TRY(connection().prepare(query));
-    all = CALVE_TRY(CALVE_TRY(ResultRows::start(prepared)).next(1_GiB));
-    return {};
-  }));
+  CALVE_TRY(
+      run(query, [&] { return read_kept(query).transform([&](auto rows) { all = std::move(rows); }); }));
   return all;
+}
+
+Result<std::shared_ptr<arrow::RecordBatch>> Workspace::read_kept(const std::string& query) {
+  const Prepared prepared = CALVE_TRY(connection().prepare(query));
+  return CALVE_TRY(ResultRows::start(prepared)).next(1_GiB);
 }
 
 Result<> Workspace::print(const std::string& query, Printer& printer, const std::ostream& out) {

@@ -34,6 +34,8 @@ class Workspace {
   Result<> read(const std::string& query, const Visitor& visit);
   // For a small result.
   Result<std::shared_ptr<arrow::RecordBatch>> read_all(const std::string& query);
+  // The same, and sooner, for a query that reads only what keep() has made.
+  Result<std::shared_ptr<arrow::RecordBatch>> read_kept(const std::string& query);
   Result<> print(const std::string& query, Printer& printer, const std::ostream& out);
 
   [[nodiscard]] QueryStatistics statistics() const { return sources_.statistics(); }
