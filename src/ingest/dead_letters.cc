@@ -137,7 +137,7 @@ Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progr
     const int32_t spec_id = CALVE_TRY(unpartitioned_spec(table));
     if (stored < main_progress.rebuild_sequence) {
       table::Inventory void_letters;
-      CALVE_TRY(void_letters.refresh(table));
+      CALVE_TRY(table::unless_overtaken(services_.catalog, table, void_letters.refresh(table)));
       commit.files.removed = void_letters.all_files();
       commit.removals_before.emplace();
       commit.precondition = [&](const catalog::Table& now) {

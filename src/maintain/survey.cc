@@ -84,7 +84,7 @@ Result<Survey> Survey::of(catalog::Table table, const Options& options, std::opt
   }
   if (request || options.runs_in_background) {
     memory.inventory.keep_metrics_of(columns_with_ages(metadata.schema(), options));
-    CALVE_TRY(memory.inventory.refresh(table));
+    CALVE_TRY(table::unless_overtaken(environment.catalog, table, memory.inventory.refresh(table)));
     memory.unreadable.forget_those_gone(memory.inventory);
     measure_files(table, memory.inventory);
   }
@@ -169,9 +169,10 @@ Survey::Planned Survey::plan_cut(Task task, const AgeLimit& limit) {
       Cut::of(format_as(task), limit, table_.metadata->schema(), memory_.requested_at.value_or(now_)));
   if (request_) cut.overdue_before = cut.before;
   const bool archives = task == Task::archive;
-  std::vector<Group> groups =
-      CALVE_TRY((archives ? memory_.archive : memory_.retention)
-                    .plan(table_, memory_.inventory, cut, claimed_files_, policy_.target_file_bytes));
+  auto& planner = archives ? memory_.archive : memory_.retention;
+  std::vector<Group> groups = CALVE_TRY(table::unless_overtaken(
+      environment_.catalog, table_,
+      planner.plan(table_, memory_.inventory, cut, claimed_files_, policy_.target_file_bytes)));
   if (groups.empty()) return std::nullopt;
 
   for (const Group& group : groups) {

@@ -40,6 +40,22 @@ class Refresh {
   Refresh(const Model& model, const Environment& environment) : model_(model), environment_(environment) {}
 
   Result<Refreshed> run(bool is_forced_whole) {
+    Result<Refreshed> outcome = attempt(is_forced_whole);
+    if (outcome || outcome.error().is_transient()) return outcome;
+    // Not any change of an input will do as the cause, since a busy one always changes during a scan.
+    for (const Input& input : inputs_) {
+      const Result<catalog::Table> now = environment_.catalog.load(input.table.name);
+      if (now && input.state.snapshot_id && now->metadata->find_snapshot(*input.state.snapshot_id) == nullptr)
+        return fail(ErrorKind::conflict, "the snapshot of {} expired while it was read", input.table.name);
+    }
+    return outcome;
+  }
+
+ private:
+  // By input, for those that have changed. Nothing if that cannot be told.
+  using Touched = std::optional<std::map<size_t, std::vector<table::FileTask>>>;
+
+  Result<Refreshed> attempt(bool is_forced_whole) {
     // The model before its inputs, so that they are no older than those that it was last computed from.
     table_ = CALVE_TRY(load_own(model_, environment_.catalog));
     const Instant loaded_at = environment_.clock.now();
@@ -62,10 +78,6 @@ class Refresh {
       return Refreshed{Way::awaits_input, fmt::format("waiting for the first rows of {}", input->table.name)};
     return compute(CALVE_TRY(std::move(binding)), std::move(touched));
   }
-
- private:
-  // By input, for those that have changed. Nothing if that cannot be told.
-  using Touched = std::optional<std::map<size_t, std::vector<table::FileTask>>>;
 
   [[nodiscard]] Result<std::optional<State>> usable_state() const {
     if (!table_ || !model_.volatile_function.empty()) return std::nullopt;

@@ -174,6 +174,29 @@ TEST_F(Models, ARollbackOfEitherTableIsMended) {
   EXPECT_EQ(must(table::read_progress(*output.load().metadata)).outcomes().rows, 1);
 }
 
+TEST_F(Models, ARollbackIsMendedThoughExpiryHidesIt) {
+  run(by_person);
+  const iceberg::SnapshotId first = output.load().metadata->current_snapshot()->id;
+  add("2026-01-05T09:02:00Z", "bob", 2);
+  run(by_person);
+  output.roll_back(first);
+  output.compact_and_expire();
+  EXPECT_EQ(run(by_person).way, Way::whole);
+  EXPECT_EQ(lake.rows(by_person), lake.from_scratch(by_person));
+}
+
+TEST_F(Models, AnInputThatExpiresWhileItIsReadIsALostRaceButAMissingFileIsNot) {
+  const std::string file = table::testing::live_files(events.load()).at(0).location;
+  lake.fault = [&, has_struck = false](auto, const std::string& location) mutable -> Result<> {
+    if (location == file && !std::exchange(has_struck, true)) events.compact_and_expire();
+    return {};
+  };
+  EXPECT_THAT(refresh(by_person, lake.environment()), FailsWith(ErrorKind::conflict, "expired"));
+
+  must(lake.store->remove(table::testing::live_files(events.load()).at(0).location));
+  EXPECT_THAT(refresh(by_person, lake.environment()), FailsWith(ErrorKind::not_found, "parquet"));
+}
+
 TEST_F(Models, NewSqlChangesTheColumnsAndKeepsThoseOfOthers) {
   run(by_person);
   std::vector<iceberg::Field> fields = output.load().metadata->schema().fields;

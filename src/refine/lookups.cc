@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "table/committer.h"
+
 namespace calve::refine {
 namespace {
 
@@ -45,9 +47,8 @@ Result<sql::Copies> Lookups::current(catalog::Catalog& catalog, const Clock& clo
     std::vector<iceberg::Field> fields = version.schema->fields;
     std::erase_if(fields, [&](const iceberg::Field& field) { return !may_read(field); });
     if (fields.empty() && !version.schema->fields.empty()) fields.push_back(version.schema->fields[0]);
-    auto copy = CALVE_TRY(
-        in_context(fmt::format("copying {} for its SQL", name), options_.sandbox->copy(version, fields)));
-    copies_[name] = std::move(copy);
+    auto copy = table::unless_overtaken(catalog, *table, options_.sandbox->copy(version, fields));
+    copies_[name] = CALVE_TRY(in_context(fmt::format("copying {} for its SQL", name), std::move(copy)));
   }
   look_after_ = clock.uptime() + std::max(age_min_, (clock.uptime() - began) * rest_per_copy);
   return copies_;

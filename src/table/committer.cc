@@ -173,7 +173,8 @@ bool Committer::is_too_late(const iceberg::TableMetadata& table) const {
 }
 
 Result<catalog::Table> Committer::send(const catalog::Table& base, Progress progress) {
-  iceberg::Snapshot snapshot = CALVE_TRY(snapshot_.build(*base.metadata, *base.store));
+  iceberg::Snapshot snapshot =
+      CALVE_TRY(unless_overtaken(catalog_, base, snapshot_.build(*base.metadata, *base.store)));
   snapshot.summary.insert(commit_.summary.begin(), commit_.summary.end());
   progress.snapshot_id = snapshot.id;
   CALVE_CHECK(snapshot.sequence_number == progress.sequence);
