@@ -141,6 +141,19 @@ def test_a_truncate_is_undone_by_a_rollback_and_a_skip(mirror, calve, topic):
     assert mirror([sent_again, change("c", 4, 3)]) == [{"id": 2}, {"id": 3}]
 
 
+def test_a_rebuilt_table_keeps_its_truncate_in_force_through_a_rollback(mirror, calve, topic):
+    first = change("c", 1, 1)
+    calve.define(topic, "shop.raw", format="raw", keep_raw=True)
+    mirror([first], [Record(envelope("t", 2))], [change("c", 3, 2)])
+    calve.call("rebuild", mirror.table.name)
+    assert "earlier-truncations" not in mirror.table.load().properties["calve.tombstones"]
+    rebuilt = mirror.table.snapshot_id()
+    mirror([Record(envelope("t", 4))])
+    calve.call("rollback", mirror.table.name, "--to", rebuilt, "--reread")
+    calve.set_offsets(mirror.table, "latest")
+    assert mirror([first]) == [{"id": 2}]
+
+
 def test_a_stop_at_an_unavailable_value_keeps_what_came_before(calve, topic):
     topic.send([change("c", 1, 1, doc="a"), change("u", 2, 9, doc=UNAVAILABLE), change("c", 3, 2, doc="b")])
     table = calve.define(topic, mode="debezium", on_error="stop")

@@ -154,6 +154,23 @@ def test_a_letter_of_the_route_lands_once_when_its_table_reads_it_again(calve, t
     assert (table.ids(), route.dead_letters.count(), calve.status(route)["dead_letters"]) == ([1, 2], 0, 0)
 
 
+def test_a_route_counts_a_retry_that_follows_a_rollback_past_another(calve, topic):
+    def retry_by(field):
+        calve.route(topic, by={"field": field})
+        calve.call("dlq", "retry", route.name)
+        calve.catch_up()
+        return calve.status(route)["dead_letters"]
+
+    route = calve.route(topic, by={"field": "kind"}, dead_letter_limit="100%")
+    table = calve.table("shop.events_b")
+    topic.send([{"kind": "b", "id": 0}, {"type": "b", "id": 1}, {"sort": "b", "id": 2}])
+    calve.catch_up()
+    before = table.snapshot_id()
+    assert retry_by("type") == 1
+    calve.call("rollback", table.name, "--to", before, "--skip")
+    assert (retry_by("sort"), table.ids()) == (0, [0, 2])
+
+
 def test_a_pattern_makes_a_table_for_each_topic_as_it_appears(calve, kafka):
     prefix = unique("pg")
     kafka.create_topic(name=f"{prefix}.public.orders").send([{"id": 0}])

@@ -1,8 +1,10 @@
 """How many tenants, tables, definitions and subjects there can be."""
 
-import json
+import sqlite3
+from contextlib import closing
 
 from harness.lake import SCHEMA
+from harness.waiting import wait_until
 from harness.web import call
 
 from .edges import assert_refused, assert_same, avro_of, avro_record
@@ -38,6 +40,57 @@ def test_the_tables_of_a_route(calve, topic):
     assert calve.table(f"{route.name}_999").records() == [{"v": 999}]
     [letter] = route.dead_letters.rows()
     assert (letter["error_code"], letter["value"]) == ("too_many_tables", b'{"v": 1000}')
+
+
+def test_the_runs_of_a_routes_dead_letters_beyond_a_table_that_has_stopped(calve, topic):
+    def send_runs(count):
+        topic.send(record for _ in range(count) for record in ({"kind": "a"}, {}))
+
+    strict = {"schema": {"kind": "string", "id": "long"}, "on_error": "stop"}
+    route = calve.route(topic, by={"field": "kind"}, overrides={"events_b": strict}, dead_letter_limit="100%")
+    going, stopped = calve.table("shop.events_a"), calve.table("shop.events_b")
+    topic.send([{"kind": "b", "id": "x"}])
+    send_runs(10_000)
+    calve.catch_up(expect=1)
+    topic.send([{"kind": "a"}])
+    calve.catch_up(expect=1)
+    assert going.count() == 10_001
+
+    send_runs(1)
+    calve.catch_up(expect=1)
+    send_runs(1)
+    calve.catch_up(expect=1)
+    assert going.count() == 10_002
+
+    calve.set_offsets(stopped, 1, "--partition", 0)
+    calve.catch_up()
+    assert (going.count(), route.dead_letters.count()) == (10_003, 10_002)
+
+
+def test_the_events_that_wait_for_the_audit_table(calve, request):
+    calve.config["audit"] = "ops.audit"
+    api, audit = request.getfixturevalue("api"), calve.table("ops.audit")
+
+    def ask(number):
+        assert call("DELETE", f"{api.url}/api/v1/tables/shop.t_{number}/definition").status == 404
+
+    def dropped():
+        lines = call("GET", f"{api.url}/metrics").body.decode().splitlines()
+        return [line.split()[1] for line in lines if line.startswith("calve_audit_events_dropped_total")]
+
+    ask("first")
+    wait_until("the table is there", audit.count)
+    with closing(sqlite3.connect(calve.warehouse / "catalog.db", timeout=30)) as catalog:
+        catalog.execute("begin immediate")
+        ask("in_hand")
+        api.worker.wait_until("it cannot write", lambda: "cannot write to ops.audit" in api.worker.stderr)
+        for number in range(10_000):
+            ask(number)
+        assert dropped() == ["0"]
+        ask("over")
+        assert dropped() == ["1"]
+    wait_until("all are written", lambda: audit.count() == 10_003)
+    assert [row["times"] for row in audit.records() if row["action"] == "other"] == [1]
 
 
 def test_the_subjects_of_a_table(calve, topic, registry):

@@ -1,6 +1,8 @@
 """How many requests a worker holds at once. Each is held by keeping its body back."""
 
+import socket
 from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -42,6 +44,29 @@ def test_one_request_too_many_is_refused_and_the_rest_are_taken(calve, api, rout
             request.send((b'{"v": %d}' % v).ljust(BODY_SIZE))
         assert {request.response().status for request in held} == {200}
     assert_same(sorted(row["v"] for table in tables for row in stored(table)), list(held.values()))
+
+
+def test_connections_past_the_threads_wait_their_turn(calve, request):
+    calve.more_threads = 512
+    api = request.getfixturevalue("api")
+    address = urlsplit(api.url)
+
+    def hold():
+        connection = stack.enter_context(socket.create_connection((address.hostname, address.port)))
+        connection.sendall(b"GET /healthz HTTP/1.1\r\n")
+        return connection
+
+    with ExitStack() as stack:
+        for _ in range(511):
+            hold()
+        assert api.post("shop.t", {"v": 0}).status == 200
+        last = hold()
+        waiting = stack.enter_context(Unfinished(api, "shop.t/records", BODY_SIZE))
+        waiting.send(b'{"v": 1}'.ljust(BODY_SIZE))
+        assert not answered([waiting], 2)
+        last.close()
+        assert waiting.response().status == 200
+    assert stored(calve.table("shop.t")) == [{"v": 0}, {"v": 1}]
 
 
 def test_connections_wait_when_the_system_allows_no_more_threads(calve, request):

@@ -122,6 +122,15 @@ def test_the_size_of_an_upload(calve, api):
     assert_same(stored(calve.table(TABLE)), rows)
 
 
+def test_the_size_of_an_upload_that_does_not_state_it(calve, api):
+    with Unfinished(api, f"{TABLE}/files?format=jsonl", None) as upload:
+        for _ in range(4 * GIB // MIB):
+            upload.send(b"%x\r\n%s\n\r\n" % (MIB, b'{"v": 1}'.ljust(MIB - 1)))
+        upload.send(b"1\r\n\n\r\n0\r\n\r\n")
+        assert_refused(upload.response(), "413 .*4 GiB")
+    assert calve.table(TABLE).count() == 0
+
+
 def test_the_size_of_a_request_to_the_catalog(api):
     url = f"{api.url}/iceberg/v1/namespaces"
     assert_refused(call("POST", url, b"", {"content-length": str(8 * MIB + 1)}), "413 .*8 MiB")

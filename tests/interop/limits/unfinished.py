@@ -15,10 +15,12 @@ from harness.web import Response
 class Unfinished:
     """A POST under /api/v1/tables whose head has been sent."""
 
-    def __init__(self, api: Api, path: str, length: int) -> None:
+    def __init__(self, api: Api, path: str, length: int | None) -> None:
+        """Without a length, the body must be sent in chunks."""
         address = urlsplit(api.url)
         self._socket = socket.create_connection((address.hostname, address.port), 5 * PATIENCE_SECONDS)
-        head = f"POST /api/v1/tables/{path} HTTP/1.1\r\nHost: {address.netloc}\r\nContent-Length: {length}"
+        framing = "Transfer-Encoding: chunked" if length is None else f"Content-Length: {length}"
+        head = f"POST /api/v1/tables/{path} HTTP/1.1\r\nHost: {address.netloc}\r\n{framing}"
         self.send(f"{head}\r\nConnection: close\r\n\r\n".encode())
 
     def __enter__(self) -> Self:
