@@ -111,8 +111,9 @@ Result<> Publisher::publish_backlog(const catalog::Table& table, const std::stop
       pinned = step.snapshot;
     }
     const Result<> published = publish(table, step);
-    if (!published && published.error().kind == ErrorKind::unsupported && index + 1 < backlog.size()) {
-      // What Delta cannot hold may have been mended since, so the log leaps to the last step.
+    if (!published && !published.error().is_transient() && index + 1 < backlog.size()) {
+      // What is damaged, or more than Delta can hold, may have been mended since, so the log leaps to the
+      // last step.
       backlog.back().keeps_rows = false;
       index = backlog.size() - 2;
       continue;

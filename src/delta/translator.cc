@@ -10,7 +10,8 @@ constexpr const char* vacuum_delay = "interval 10000 days";
 
 std::unexpected<Error> unreadable_file(const Error& error) {
   if (error.kind != ErrorKind::unsupported) return std::unexpected(error);
-  return fail(error.kind, "Delta's readers would misread {}; rewrite the table's files", error.message);
+  return fail(error.kind, "Delta's readers would misread {}; rewrite the table's files with another engine",
+              error.message);
 }
 
 // In the words of Delta's own history.

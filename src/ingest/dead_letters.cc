@@ -96,8 +96,33 @@ Result<catalog::Table> DeadLetterTable::load_or_create() {
                                {{std::string(table::fed_by_property), format_as(main_table_)}});
 }
 
+// A main table that is registered again from older metadata repeats its sequence numbers, so its next letters
+// would count as drained. It is loaded after `table`, and so is never behind that otherwise.
+Result<> DeadLetterTable::follow_restored_main(const catalog::Table& table) {
+  const table::Progress own = CALVE_TRY(table::read_progress(*table.metadata));
+  if (own.sources.empty()) return {};
+  const Result<catalog::Table> main = services_.catalog.load(main_table_);
+  if (!main) return main.error().kind == ErrorKind::not_found ? Result<>() : std::unexpected(main.error());
+  const std::string source = dead_letters_source(main->metadata->uuid);
+  const int64_t latest = main->metadata->last_sequence_number;
+  drained_ = std::min(drained_, latest);
+  if (own.position(source, 0).next <= latest) return {};
+
+  table::Restart restart{own.sequence, {{source, own.sources.at(source)}}};
+  restart.sources[source].partitions[0].position = {latest};
+  table::Committer committer(
+      services_.catalog, name_,
+      {.table_uuid = table.metadata->uuid, .restart = std::move(restart), .accepts_any_history = true},
+      services_.clock, services_.random);
+  const Result<table::Committed> committed = committer.run_patiently();
+  if (committed && committed->outcome == table::CommitOutcome::applied) return {};
+  return fail(ErrorKind::unavailable, "{} has yet to follow {} back{}", name_, main_table_,
+              committed ? "" : ": " + committed.error().message);
+}
+
 Result<std::vector<table::DeadLetterFile>> DeadLetterTable::write(const DeadLetters& letters) {
   const catalog::Table table = CALVE_TRY(load_or_create());
+  CALVE_TRY(follow_restored_main(table));
   table::DataWriter writer(table, CALVE_TRY(unpartitioned_spec(table)), services_.clock, services_.random);
   const auto schema = table::to_arrow(table.metadata->schema().fields);
   arrow::ArrayDataVector columns;

@@ -52,6 +52,7 @@ class DeadLetterTable {
 
  private:
   Result<catalog::Table> load_or_create();
+  Result<> follow_restored_main(const catalog::Table& table);
 
   catalog::TableName main_table_;
   catalog::TableName name_;

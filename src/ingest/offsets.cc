@@ -167,6 +167,7 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
     Basis basis;
     if (table) basis.progress = CALVE_TRY(table::read_progress(*table->metadata));
     if (table && target.kind == Kind::history) {
+      CALVE_TRY(table::check_nothing_picked(*table->metadata, table->metadata->current_snapshot()));
       basis.history =
           CALVE_TRY(table::read_progress_from_history(*table, table->metadata->current_snapshot()))
               .value_or(table::Progress{});

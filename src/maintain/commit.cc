@@ -1,6 +1,7 @@
 #include "maintain/commit.h"
 
 #include "table/own_table.h"
+#include "table/rewind.h"
 
 namespace calve::maintain {
 namespace {
@@ -29,9 +30,13 @@ Result<bool> PatientCommitter::run() {
 
 Result<> check_not_rolled_back(const catalog::Table& table) {
   if (accepts_any_history(table)) return {};
-  const Result<> agrees =
-      table::check_history(*table.metadata, CALVE_TRY(table::read_progress(*table.metadata)));
+  const table::Progress progress = CALVE_TRY(table::read_progress(*table.metadata));
+  const Result<> agrees = table::check_history(*table.metadata, progress);
   if (agrees) return {};
+  if (!progress.follows_a_source()) {
+    return fail(ErrorKind::needs_decision, "{}. {}", agrees.error().message,
+                table::way_on_without_topic(table, progress, ""));
+  }
   return fail(ErrorKind::needs_decision,
               "{}. Maintenance waits until `calve offsets set {} --to history` or `--to current`",
               agrees.error().message, table.name);

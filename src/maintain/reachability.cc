@@ -74,6 +74,7 @@ std::vector<std::string> Candidates::locations() const {
 // disposals.
 Result<Reachable> Reachable::find(const catalog::Table& table, const Options& options, Disposals disposals,
                                   Environment environment, std::stop_token stop) {
+  CALVE_TRY(table::check_is_no_copy(table, environment.catalog));
   Reachable found(environment, std::move(stop));
   if (const auto feeder = table::feeder_of(*table.metadata)) CALVE_TRY(found.add_promised_files(*feeder));
   found.table_ = CALVE_TRY(table::load_same_table(environment.catalog, table.name, table.metadata->uuid));

@@ -25,6 +25,7 @@ Result<const iceberg::Snapshot*> find_target(const catalog::Table& table, const 
 }
 
 Result<table::Sources> sources_at(const Rollback& rollback) {
+  CALVE_TRY(table::check_nothing_picked(*rollback.table.metadata, rollback.target));
   const auto then = CALVE_TRY(table::read_progress_from_history(rollback.table, rollback.target));
   for (const auto& [name, source] : rollback.before.sources) {
     if (then && (source.identity.empty() ||
@@ -78,6 +79,11 @@ Result<Rollback> plan_rollback(const catalog::Table& table, const std::string& t
   CALVE_TRY(table.metadata->check_writable());
   Rollback rollback{table, CALVE_TRY(find_target(table, to, now)),
                     CALVE_TRY(table::read_progress(*table.metadata))};
+  if (rollback.before.sequence == 0) {
+    // The property may have been removed, and is then restored.
+    const auto last = CALVE_TRY(table::read_progress_from_history(table, table.metadata->current_snapshot()));
+    if (last) rollback.before.sources = last->sources;
+  }
   rollback.after = rollback.before.sources;
   CALVE_TRY(check_archived_rows_are_gone(*table.metadata, rollback.target));
   CALVE_TRY(check_is_migrated(*table.metadata, rollback.target));

@@ -3,6 +3,7 @@
 #include <arrow/record_batch.h>
 #include <nlohmann/json.hpp>
 
+#include "ingest/dead_letters.h"
 #include "ingest/options.h"
 #include "maintain/commit.h"
 
@@ -56,6 +57,13 @@ Result<> remove_letters(const Receipt& receipt, maintain::Environment environmen
 }
 
 // A route counts the letters, and its table the rows.
+// While `origin` lists a file, a dead-letter table that is dropped and made again gets its letters back.
+Result<int64_t> drained_from(const catalog::Table& origin, catalog::Catalog& catalog) {
+  const Result<catalog::Table> letters = catalog.load(ingest::dead_letter_table(origin.name));
+  if (!letters && letters.error().kind == ErrorKind::not_found) return 0;
+  return position_in(CALVE_TRY(letters), ingest::dead_letters_source(origin.metadata->uuid));
+}
+
 Result<> correct_route(const Receipt& receipt, const catalog::Table& table,
                        maintain::Environment environment) {
   const Result<catalog::Table> route = environment.catalog.load(receipt.origin);
@@ -64,11 +72,9 @@ Result<> correct_route(const Receipt& receipt, const catalog::Table& table,
   const int64_t counted = CALVE_TRY(position_in(*route, source));
   const int64_t retried = CALVE_TRY(position_in(table, retries_source));
   if (counted >= retried) return {};
-  return maintain::PatientCommitter(
-             *route, {.advances = {{source, 0, counted, {retried}, as_correction(receipt.outcomes)}}},
-             environment)
-      .run()
-      .transform([](bool) {});
+  table::Commit commit{.advances = {{source, 0, counted, {retried}, as_correction(receipt.outcomes)}},
+                       .dead_letters_drained = CALVE_TRY(drained_from(*route, environment.catalog))};
+  return maintain::PatientCommitter(*route, std::move(commit), environment).run().transform([](bool) {});
 }
 
 }  // namespace
@@ -103,8 +109,10 @@ Result<catalog::Table> settle_receipt(catalog::Table table, maintain::Environmen
     const auto removal = [](int64_t) {
       return iceberg::TableChange{.updates = {iceberg::RemoveProperties{{receipt_property}}}};
     };
-    CALVE_TRY(maintain::PatientCommitter(table, {.precondition = is_the_same, .extras = removal}, environment)
-                  .run());
+    table::Commit commit{.dead_letters_drained = CALVE_TRY(drained_from(table, environment.catalog)),
+                         .precondition = is_the_same,
+                         .extras = removal};
+    CALVE_TRY(maintain::PatientCommitter(table, std::move(commit), environment).run());
     table = CALVE_TRY(table::load_same_table(environment.catalog, table.name, table.metadata->uuid));
   }
   return table;

@@ -9,6 +9,7 @@
 #include "table/commit_metrics.h"
 #include "table/inventory.h"
 #include "table/own_table.h"
+#include "table/rewind.h"
 
 namespace calve::push {
 namespace {
@@ -71,13 +72,10 @@ Result<catalog::Table> Dock::begin(Duration patience) {
     turn_ = CALVE_TRY(services_.control.take_turn(uuid, patience, services_.clock, services_.random));
   }
   table_ = CALVE_TRY(table::load_same_table(services_.catalog, options_.name, uuid));
-  if (const Result<> agrees =
-          table::check_history(*table_.metadata, CALVE_TRY(table::read_progress(*table_.metadata)));
-      !agrees) {
-    return fail(ErrorKind::needs_decision,
-                "{}. To go on without those rows, run `calve rollback {} --to {} --skip{}`",
-                agrees.error().message, options_.name, table::head_of(table_).value_or(iceberg::SnapshotId{}),
-                options_.command_flags);
+  const table::Progress progress = CALVE_TRY(table::read_progress(*table_.metadata));
+  if (const Result<> agrees = table::check_history(*table_.metadata, progress); !agrees) {
+    return fail(ErrorKind::needs_decision, "{}. {}", agrees.error().message,
+                table::way_on_without_topic(table_, progress, options_.command_flags));
   }
   return table_;
 }

@@ -39,8 +39,10 @@ Result<Rebuilt> rebuild_table(const Config& config, const Warehouse& warehouse,
   const FoundTable found = CALVE_TRY(find_table(config, warehouse, request.table));
   const ingest::TableOptions& options = found.options;
   if (options.topics.empty()) {
-    return fail(ErrorKind::invalid,
-                "the configuration does not say how to fill it; pass the file that does with -c");
+    return fail(
+        ErrorKind::invalid,
+        "only a table with a 'topic' in the configuration can be rebuilt; pass its file with -c or, for "
+        "one that is posted to or loaded, fill a table of another name");
   }
   if (options.route || options.is_routed) {
     return fail(ErrorKind::invalid,

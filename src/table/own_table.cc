@@ -1,9 +1,19 @@
 #include "table/own_table.h"
 
+#include "base/text.h"
+
 namespace calve::table {
 namespace {
 
 constexpr std::string_view created_property = "calve.created";
+constexpr std::string_view first_name_property = "calve.first-name";
+
+std::optional<catalog::TableName> name_in(const iceberg::TableMetadata& table, std::string_view key) {
+  const auto property = table.properties.find(key);
+  if (property == table.properties.end()) return std::nullopt;
+  const Result<catalog::TableName> name = catalog::TableName::parse(property->second);
+  return name ? std::optional(*name) : std::nullopt;
+}
 
 }  // namespace
 
@@ -18,6 +28,7 @@ Result<catalog::Table> create_or_load(catalog::Catalog& catalog, const catalog::
                                       const std::vector<iceberg::Field>& fields,
                                       iceberg::Properties properties) {
   properties.merge(own_table_properties());
+  properties[std::string(first_name_property)] = format_as(name);
   Result<catalog::Table> table = catalog.create(name, fields, properties);
   return table || table.error().kind != ErrorKind::already_exists ? table : catalog.load(name);
 }
@@ -25,10 +36,21 @@ Result<catalog::Table> create_or_load(catalog::Catalog& catalog, const catalog::
 bool is_own_table(const iceberg::TableMetadata& table) { return table.properties.contains(created_property); }
 
 std::optional<catalog::TableName> feeder_of(const iceberg::TableMetadata& table) {
-  const auto property = table.properties.find(fed_by_property);
-  if (property == table.properties.end()) return std::nullopt;
-  const Result<catalog::TableName> name = catalog::TableName::parse(property->second);
-  return name ? std::optional(*name) : std::nullopt;
+  return name_in(table, fed_by_property);
+}
+
+Result<> check_is_no_copy(const catalog::Table& table, catalog::Catalog& catalog) {
+  const std::optional<catalog::TableName> first_name = name_in(*table.metadata, first_name_property);
+  // Some catalogs ignore case.
+  if (!first_name || fold_case(format_as(*first_name)) == fold_case(format_as(table.name))) return {};
+  const Result<catalog::Table> original = catalog.load(*first_name);
+  if (!original && original.error().is_transient()) return std::unexpected(original.error());
+  if (!original || original->metadata->uuid != table.metadata->uuid) return {};  // It has been renamed.
+  return fail(
+      ErrorKind::needs_decision,
+      "it was registered from the metadata of {}, whose files it shares, so it is left alone; drop one "
+      "of the two, without purging its files",
+      *first_name);
 }
 
 }  // namespace calve::table

@@ -19,4 +19,8 @@ Result<catalog::Table> create_or_load(catalog::Catalog& catalog, const catalog::
 bool is_own_table(const iceberg::TableMetadata& table);
 std::optional<catalog::TableName> feeder_of(const iceberg::TableMetadata& table);
 
+// Fails with `needs_decision` if the table that Calve created is still there under another name. Whatever
+// either of the two has no more use for, the other may need.
+Result<> check_is_no_copy(const catalog::Table& table, catalog::Catalog& catalog);
+
 }  // namespace calve::table

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
+
 namespace calve::table {
 namespace {
 
@@ -186,6 +188,23 @@ Result<> check_history(const iceberg::TableMetadata& table, const Progress& prog
       "another engine rolled the table back or replaced it: Calve's last commit, snapshot {}, is no longer "
       "in the history of main",
       progress.snapshot_id);
+}
+
+Result<> check_nothing_picked(const iceberg::TableMetadata& table, const Snapshot* head) {
+  if (head == nullptr) return {};
+  for (const Snapshot* snapshot : table.ancestry(head->id)) {
+    if (has_progress(*snapshot)) break;
+    const auto source = snapshot->summary.find("source-snapshot-id");
+    if (source == snapshot->summary.end()) continue;
+    const Snapshot* picked =
+        table.find_snapshot(iceberg::SnapshotId(parse_number<int64_t>(source->second).value_or(0)));
+    if (picked != nullptr && !has_progress(*picked)) continue;
+    return fail(ErrorKind::needs_decision,
+                "snapshot {} is a cherry-pick, whose rows would double if they were read again; run `calve "
+                "rollback --reread` to a snapshot before it",
+                snapshot->id);
+  }
+  return {};
 }
 
 }  // namespace calve::table

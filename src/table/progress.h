@@ -145,4 +145,8 @@ Result<std::optional<Progress>> read_progress_from_history(const catalog::Table&
 // a rollback. History that has merely expired is no disagreement.
 Result<> check_history(const iceberg::TableMetadata& table, const Progress& progress);
 
+// Fails with `needs_decision` if rows of Calve's may have been cherry-picked onto `head` since the record in
+// its history, which then falls short of them.
+Result<> check_nothing_picked(const iceberg::TableMetadata& table, const iceberg::Snapshot* head);
+
 }  // namespace calve::table

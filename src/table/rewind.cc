@@ -57,4 +57,15 @@ void forget_later_deletes(Commit& commit, const iceberg::Snapshot& target) {
   };
 }
 
+std::string way_on_without_topic(const catalog::Table& table, const Progress& progress,
+                                 std::string_view flags) {
+  const auto command = [&](iceberg::SnapshotId to) {
+    return fmt::format("`calve rollback {} --to {} --skip{}`", table.name, to, flags);
+  };
+  if (const iceberg::Snapshot* head = table.metadata->current_snapshot())
+    return "To go on with the rows that it has now, run " + command(head->id);
+  return fmt::format("To bring its rows back, run {}; to go on without them, give the table another name",
+                     command(progress.snapshot_id));
+}
+
 }  // namespace calve::table

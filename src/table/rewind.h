@@ -12,4 +12,8 @@ void note_undone(const Sources& before, Sources& after);
 // over the commit's `extras`, and adds to its `precondition`.
 void forget_later_deletes(Commit& commit, const iceberg::Snapshot& target);
 
+// What settles a failure of check_history() for a table that has no topic to read again.
+std::string way_on_without_topic(const catalog::Table& table, const Progress& progress,
+                                 std::string_view flags);
+
 }  // namespace calve::table

@@ -102,6 +102,9 @@ class IcebergJava(JavaShell):
     def roll_back(self, table: Table, snapshot_id: int) -> None:
         self._ask(table, "roll_back", snapshot=snapshot_id)
 
+    def cherry_pick(self, table: Table, snapshot_id: int) -> None:
+        self._ask(table, "cherry_pick", snapshot=snapshot_id)
+
     def _ask(self, table: Table, command: str, **arguments: object) -> Any:
         request = {"warehouse": str(table.warehouse), "table": table.name, "command": command, **arguments}
         return self.ask(request, f"{command} on {table.name}")

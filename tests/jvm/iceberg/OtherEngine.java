@@ -72,6 +72,7 @@ final class OtherEngine {
       case "rewrite" -> Writing.rewrite(table);
       case "expire" -> table.expireSnapshots().expireOlderThan(Long.MAX_VALUE).retainLast(1).commit();
       case "roll_back" -> table.manageSnapshots().rollbackTo(request.get("snapshot").asLong()).commit();
+      case "cherry_pick" -> table.manageSnapshots().cherrypick(request.get("snapshot").asLong()).commit();
       default -> throw new IllegalArgumentException("unknown command " + command);
     }
     return null;

@@ -1,0 +1,131 @@
+"""What other engines do to a table behind Calve's back, and the remedies that its errors then name."""
+
+import re
+
+import pyarrow as pa
+import pytest
+from pyiceberg.table.update import RemoveSnapshotRefUpdate
+
+from harness.delta import read_delta
+from harness.kafka import numbered
+from harness.table import local_path, open_catalog
+
+
+def load(calve, table, *lines, expect=0):
+    (calve.folder / "rows.jsonl").write_text("".join(f"{line}\n" for line in lines))
+    return calve.call("load", table.name, "rows.jsonl", expect=expect)
+
+
+def follow_remedy(calve, failed):
+    calve.call(*re.search("`calve (.*?)`", failed.stderr)[1].split())
+
+
+def roll_back(table):
+    table.manage_snapshots().rollback_to_snapshot(table.current_snapshot().parent_snapshot_id).commit()
+
+
+def remove_progress(table):
+    table.transaction().remove_properties("calve.progress").commit_transaction()
+
+
+def remove_main(table):
+    table.catalog.commit_table(table, (), (RemoveSnapshotRefUpdate(ref_name="main"),))
+
+
+@pytest.mark.parametrize("told_by", ["load", "maintain"])
+@pytest.mark.parametrize(
+    ("change", "ids"), [(roll_back, [1]), (remove_progress, [1, 2]), (remove_main, [1, 2])]
+)
+def test_the_remedy_for_a_table_without_a_topic_works(calve, change, ids, told_by):
+    table = calve.table("shop.loaded")
+    for number in (1, 2):
+        load(calve, table, f'{{"id": {number}}}')
+    change(table.load())
+    if told_by == "load":
+        follow_remedy(calve, load(calve, table, '{"id": 3}', expect=1))
+    else:
+        follow_remedy(calve, calve.call("maintain", table.name, expect=1))
+    load(calve, table, '{"id": 3}')
+    calve.call("maintain", table.name)
+    assert table.ids() == [*ids, 3]
+
+
+def test_a_registered_copy_is_left_alone_but_a_renamed_table_is_not(calve):
+    table = calve.table("shop.loaded")
+    for number in range(2):
+        load(calve, table, f'{{"id": {number}}}')
+    catalog = open_catalog(calve.warehouse)
+    copy = catalog.register_table("shop.copy", table.metadata_location())
+    assert "registered from the metadata of shop.loaded" in calve.call("maintain", expect=1).stderr
+    assert copy.metadata_location == calve.table("shop.copy").metadata_location()
+
+    catalog.drop_table("shop.copy")
+    catalog.rename_table(table.name, "shop.renamed")
+    calve.call("maintain", "shop.renamed")
+    assert calve.table("shop.renamed").ids() == [0, 1]
+
+
+def test_a_table_that_is_registered_from_older_metadata_keeps_its_next_dead_letters(calve, topic):
+    table = calve.define(topic, dead_letter_limit="100%")
+    topic.send(numbered(0, 1))
+    calve.catch_up()
+    older = table.metadata_location()
+    for _ in range(3):
+        topic.send([b"early"])
+        calve.catch_up()
+    catalog = open_catalog(calve.warehouse)
+    catalog.drop_table(table.name)
+    catalog.register_table(table.name, older)
+
+    topic.send([b"late"])
+    calve.catch_up()
+    assert [row["value"] for row in table.dead_letters.rows()].count(b"late") == 1
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_a_retried_letter_does_not_return_with_a_new_dead_letter_table(calve, topic, is_routed):
+    topic.send([{"kind": "a", "id": 0}, {"type": "a", "id": 1, "padding": "x" * 2000}])
+    if is_routed:
+        origin, table = calve.route(topic, by={"field": "kind"}), calve.table("shop.events_a")
+        calve.catch_up()
+        calve.route(topic, by={"field": "type"})
+    else:
+        origin = table = calve.define(topic, max_record_size="1KiB")
+        calve.catch_up()
+        calve.define(topic)
+    calve.call("dlq", "retry", origin.name)
+    open_catalog(calve.warehouse).drop_table(origin.dead_letters.name)
+    calve.call("dlq", "retry", origin.name)
+    assert table.ids() == [0, 1]
+
+
+def test_rows_that_were_cherry_picked_are_not_read_again(calve, topic, java):
+    table, snapshots = calve.define(topic), []
+    for number in range(3):
+        topic.send(numbered(number, number + 1))
+        calve.catch_up()
+        snapshots.append(table.snapshot_id())
+    java.roll_back(table, snapshots[0])
+    java.cherry_pick(table, snapshots[2])
+    assert table.ids() == [0, 2]
+    assert "cherry-pick" in calve.call("offsets", "set", table.name, "--to", "history", expect=1).stderr
+
+    calve.call("rollback", table.name, "--to", snapshots[0], "--reread")
+    calve.catch_up()
+    assert table.ids() == [0, 1, 2]
+
+
+def test_the_delta_log_leaps_a_damaged_file_that_has_left_the_table(calve):
+    catalog = open_catalog(calve.warehouse, create=True)
+    catalog.create_namespace("shop")
+    theirs = catalog.create_table("shop.theirs", pa.schema({"id": pa.int64()}))
+    calve.config["tables"]["shop.theirs"] = {"publish": ["delta"]}
+    calve.call("maintain")
+    theirs.refresh().append(pa.table({"id": [1]}))
+    [task] = theirs.scan().plan_files()
+    local_path(task.file.file_path).write_text("junk")
+    calve.call("maintain", expect=1)
+
+    theirs.refresh().overwrite(pa.table({"id": [2]}))
+    calve.call("maintain")
+    assert read_delta(theirs.location()) == [{"id": 2}]
