@@ -99,6 +99,38 @@ def test_a_retried_letter_does_not_return_with_a_new_dead_letter_table(calve, to
     assert table.ids() == [0, 1]
 
 
+@pytest.mark.parametrize("change", ["the table is dropped", "the letters are rolled back"])
+def test_a_letter_whose_record_has_a_row_does_not_land(calve, topic, change):
+    table = calve.define(topic, max_record_size="1KiB")
+    topic.send([{"id": 0}, {"id": 1, "padding": "x" * 2000}])
+    calve.catch_up()
+    calve.define(topic)
+    if change == "the table is dropped":
+        open_catalog(calve.warehouse).drop_table(table.name)
+        calve.set_offsets(table, "earliest")
+        calve.catch_up()
+    else:
+        calve.call("dlq", "retry", table.name)
+        roll_back(table.dead_letters.load())
+    assert table.dead_letters.count() == 1
+    calve.call("dlq", "retry", table.name)
+    assert (table.ids(), table.dead_letters.count(), calve.status(table)["dead_letters"]) == ([0, 1], 0, 0)
+
+
+def test_a_route_that_is_rolled_back_without_its_tables_reads_nothing_again(calve, topic):
+    route, snapshots = calve.route(topic, by={"field": "kind"}), []
+    for number in range(2):
+        topic.send([{"kind": "a", "id": number}])
+        calve.catch_up()
+        snapshots.append(route.snapshot_id())
+    route.load().manage_snapshots().rollback_to_snapshot(snapshots[0]).commit()
+    assert "would double" in calve.call("offsets", "set", route.name, "--to", "history", expect=2).stderr
+    follow_remedy(calve, calve.catch_up(expect=1))
+    topic.send([{"kind": "a", "id": 2}])
+    calve.catch_up()
+    assert calve.table("shop.events_a").ids() == [0, 1, 2]
+
+
 def test_rows_that_were_cherry_picked_are_not_read_again(calve, topic, java):
     table, snapshots = calve.define(topic), []
     for number in range(3):

@@ -114,6 +114,7 @@ Result<> Publisher::publish_backlog(const catalog::Table& table, const std::stop
     if (!published && !published.error().is_transient() && index + 1 < backlog.size()) {
       // What is damaged, or more than Delta can hold, may have been mended since, so the log leaps to the
       // last step.
+      translator_ = {};  // It has judged files by a schema that the log never gets.
       backlog.back().keeps_rows = false;
       index = backlog.size() - 2;
       continue;

@@ -63,6 +63,10 @@ Result<> check_table(const TableOptions& options, const iceberg::TableMetadata* 
   }
   const table::Progress progress = CALVE_TRY(table::read_progress(*table));
   if (const Result<> agrees = table::check_history(*table, progress); !agrees) {
+    if (options.route) {
+      return fail(stop, "{}. A route's tables keep their rows, so run {}", agrees.error().message,
+                  remedy(options, "--to current"));
+    }
     return fail(stop,
                 "{}. To read on from the records that it holds now, run {}; to leave the missing ones out, "
                 "use --to current",

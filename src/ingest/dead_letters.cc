@@ -105,8 +105,8 @@ Result<> DeadLetterTable::follow_restored_main(const catalog::Table& table) {
   if (!main) return main.error().kind == ErrorKind::not_found ? Result<>() : std::unexpected(main.error());
   const std::string source = dead_letters_source(main->metadata->uuid);
   const int64_t latest = main->metadata->last_sequence_number;
-  drained_ = std::min(drained_, latest);
   if (own.position(source, 0).next <= latest) return {};
+  drained_ = std::min(drained_, latest);
 
   table::Restart restart{own.sequence, {{source, own.sources.at(source)}}};
   restart.sources[source].partitions[0].position = {latest};
@@ -151,7 +151,7 @@ Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progr
   while (drained_ < last) {
     const catalog::Table table = CALVE_TRY(load_or_create());
     const int64_t stored = CALVE_TRY(table::read_progress(*table.metadata)).position(source, 0).next;
-    drained_ = std::max(drained_, stored);
+    drained_ = std::max(drained_, std::min(stored, last));  // No further, as `main` may have been restored.
     if (drained_ >= last) break;
 
     // Rolling dead letters back, like dropping their table, is a user's way to discard them.

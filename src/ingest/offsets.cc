@@ -167,6 +167,11 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
     Basis basis;
     if (table) basis.progress = CALVE_TRY(table::read_progress(*table->metadata));
     if (table && target.kind == Kind::history) {
+      if (options.route && !table::check_history(*table->metadata, basis.progress)) {
+        return fail(
+            ErrorKind::invalid,
+            "a route's tables were not rolled back with it, so their rows would double; use --to current");
+      }
       CALVE_TRY(table::check_nothing_picked(*table->metadata, table->metadata->current_snapshot()));
       basis.history =
           CALVE_TRY(table::read_progress_from_history(*table, table->metadata->current_snapshot()))

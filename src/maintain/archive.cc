@@ -210,7 +210,7 @@ Result<> deliver(const catalog::Table& source, Environment environment) {
   Handover& handover = *pending;
   table::Commit commit{.files = {.added = std::move(handover.files)},
                        .advances = {{.source = source_name(source),
-                                     .expected = handover.number - 1,
+                                     .expected = CALVE_TRY(handovers_received(source, handover.archive)),
                                      .next = {handover.number}}},
                        .adds_promised_files = true};
   // If it is void, either another worker has done it or the next survey finds it pending again.

@@ -31,6 +31,8 @@ Result<std::optional<Survey>> Keeper::begin_survey() {
   if (!loaded && loaded.error().kind == ErrorKind::not_found && options_.may_be_absent) return std::nullopt;
   const catalog::Table table = CALVE_TRY(loaded);
   if (options_.feeder && table::feeder_of(*table.metadata) != options_.feeder) return std::nullopt;
+  // Before its report is taken up, which a copy shares with the original.
+  CALVE_TRY(table::check_is_no_copy(table, environment_.catalog));
   metadata_location_ = table.metadata_location;
   if (table.metadata->uuid != uuid_) {
     published_ = report_ = CALVE_TRY(environment_.control.maintenance_report(table.metadata->uuid));

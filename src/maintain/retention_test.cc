@@ -85,6 +85,24 @@ TEST_F(Retention, TheArchiveGetsEachRowOnceWhereverACrashFalls) {
   }
 }
 
+TEST_F(Retention, AnArchiveThatHasLostSeveralMovesGetsTheLastAgain) {
+  archive_after(days(10));
+  append_aged({20});
+  maintain();
+  const catalog::Table early = archive();
+  for (const int64_t age : {30, 40}) {
+    append_aged({age});
+    maintain();
+  }
+  const std::string progress(table::progress_key);
+  must(lake.catalog->commit(
+      early.name,
+      {.updates = {iceberg::SetSnapshotRef{"main", {early.metadata->current_snapshot()->id}},
+                   iceberg::SetProperties{{{progress, early.metadata->properties.at(progress)}}}}}));
+  maintain();
+  EXPECT_EQ(ids_of(archive()), (Ids{20, 40}));
+}
+
 TEST_F(Retention, TwoWorkersDoNotArchiveARowTwiceOrLoseOne) {
   append_aged({20});
   append_aged({40, 1});

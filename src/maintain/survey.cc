@@ -11,7 +11,6 @@
 #include "maintain/layout.h"
 #include "maintain/orphans.h"
 #include "maintain/rewrite.h"
-#include "table/own_table.h"
 #include "table/sorting.h"
 
 namespace calve::maintain {
@@ -79,7 +78,6 @@ Result<Survey> Survey::of(catalog::Table table, const Options& options, std::opt
                           Memory& memory, Environment environment) {
   const iceberg::TableMetadata& metadata = *table.metadata;
   Policy policy = CALVE_TRY(Policy::of(options, metadata));
-  CALVE_TRY(table::check_is_no_copy(table, environment.catalog));
   if (request && !memory.requested_at) {
     memory.requested_at = environment.clock.now();
     memory.requested_at_sequence = metadata.last_sequence_number;

@@ -7,6 +7,7 @@
 #include "models/binding.h"
 #include "models/output.h"
 #include "models/trino.h"
+#include "table/expiry.h"
 #include "table/own_table.h"
 
 namespace calve::models {
@@ -42,10 +43,8 @@ class Refresh {
   Result<Refreshed> run(bool is_forced_whole) {
     Result<Refreshed> outcome = attempt(is_forced_whole);
     if (outcome || outcome.error().is_transient()) return outcome;
-    // Not any change of an input will do as the cause, since a busy one always changes during a scan.
     for (const Input& input : inputs_) {
-      const Result<catalog::Table> now = environment_.catalog.load(input.table.name);
-      if (now && input.state.snapshot_id && now->metadata->find_snapshot(*input.state.snapshot_id) == nullptr)
+      if (table::has_lost_head(environment_.catalog, input.table))
         return fail(ErrorKind::conflict, "the snapshot of {} expired while it was read", input.table.name);
     }
     return outcome;

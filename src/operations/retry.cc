@@ -2,6 +2,7 @@
 
 #include <roaring/roaring64map.hh>
 
+#include "base/ranges.h"
 #include "ingest/continuity.h"
 #include "ingest/dead_letters.h"
 #include "ingest/ledger_keeper.h"
@@ -9,6 +10,7 @@
 #include "maintain/commit.h"
 #include "operations/landing.h"
 #include "operations/receipt.h"
+#include "table/scan_cursor.h"
 
 namespace calve::operations {
 namespace {
@@ -38,12 +40,19 @@ Result<std::set<LetterId>> those_with_rows(const catalog::Table& table, const st
   std::set<LetterId> found;
   std::vector<iceberg::Field> fields = columns_named(*table.metadata, {std::string(shape::kafka_column)});
   if (letters.empty() || fields.empty()) return found;
-  CALVE_TRY(scan_rows(table, std::move(fields), [&](const Batch& rows) {
-    for (const LetterId& id : letter_ids(*rows)) {
+  table::Predicate filter;
+  const std::vector<iceberg::Field>& parts = fields[0].type.fields;
+  if (const auto offset = std::ranges::find(parts, "offset", &iceberg::Field::name); offset != parts.end()) {
+    std::vector<iceberg::Value> offsets;
+    add_all(offsets, letters | std::views::transform(&LetterId::offset) | std::ranges::to<std::set>());
+    filter = table::Predicate::test(offset->id, table::Predicate::Op::in, std::move(offsets));
+  }
+  const auto cursor = CALVE_TRY(table::ScanCursor::open(table::Version::current(table), fields, filter));
+  while (const auto read = CALVE_TRY(cursor->next())) {
+    for (const LetterId& id : letter_ids(*read->batch)) {
       if (letters.contains(id)) found.insert(id);
     }
-    return found.size() < letters.size();
-  }));
+  }
   return found;
 }
 
@@ -134,26 +143,27 @@ class Retrier {
     return round;
   }
 
-  // Going back leaves the letters of the records that are read again. True if the round has any that must not
-  // land in `table`: those with a row are removed, and those that are yet to be read stay.
+  // Going back, by any means, leaves the letters of records that are read again. True if the round has any
+  // that must not land in `table`: those with a row are removed, and those that are yet to be read stay.
   Result<bool> settle_undone(const catalog::Table& table, const Round& round, Aim aim) {
     const table::Progress own = CALVE_TRY(table::read_progress(*table.metadata));
     // Only a route's offsets say how far its tables have been offered their records.
     const table::Progress reader = CALVE_TRY(table::read_progress(*settled_.at(options_.name).metadata));
     const int64_t awaited_before = retried_.awaited;
-    std::set<LetterId> read_again;
+    std::set<LetterId> passed;
     for (const LetterId& id : round.ids) {
       const std::string source = ingest::source_of(id.partition.topic);
       const table::PartitionProgress place = reader.at(source, id.partition.index);
-      if (id.offset >= std::max(place.undone_end, own.at(source, id.partition.index).undone_end)) continue;
+      const int64_t undone_end = std::max(place.undone_end, own.at(source, id.partition.index).undone_end);
+      if (id.offset < 0) continue;
       if (id.offset < place.position.next) {
-        read_again.insert(id);
-      } else if (aim == Aim::retry) {
+        passed.insert(id);
+      } else if (aim == Aim::retry && id.offset < undone_end) {
         failed_.insert(id);
         ++retried_.awaited;
       }
     }
-    Receipt receipt{options_.name, CALVE_TRY(those_with_rows(table, read_again))};
+    Receipt receipt{options_.name, CALVE_TRY(those_with_rows(table, passed))};
     if (receipt.letters.empty()) return retried_.awaited > awaited_before;
     // A rollback takes a table's letters off its counts, but not a route's.
     if (options_.route) receipt.outcomes.duplicates = std::ssize(receipt.letters);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "table/committer.h"
+#include "table/expiry.h"
 
 namespace calve::refine {
 namespace {
@@ -47,7 +47,9 @@ Result<sql::Copies> Lookups::current(catalog::Catalog& catalog, const Clock& clo
     std::vector<iceberg::Field> fields = version.schema->fields;
     std::erase_if(fields, [&](const iceberg::Field& field) { return !may_read(field); });
     if (fields.empty() && !version.schema->fields.empty()) fields.push_back(version.schema->fields[0]);
-    auto copy = table::unless_overtaken(catalog, *table, options_.sandbox->copy(version, fields));
+    auto copy = options_.sandbox->copy(version, fields);
+    if (!copy && copy.error().kind == ErrorKind::not_found && table::has_lost_head(catalog, *table))
+      copy.error().kind = ErrorKind::conflict;
     copies_[name] = CALVE_TRY(in_context(fmt::format("copying {} for its SQL", name), std::move(copy)));
   }
   look_after_ = clock.uptime() + std::max(age_min_, (clock.uptime() - began) * rest_per_copy);

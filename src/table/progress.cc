@@ -195,7 +195,8 @@ Result<> check_nothing_picked(const iceberg::TableMetadata& table, const Snapsho
   for (const Snapshot* snapshot : table.ancestry(head->id)) {
     if (has_progress(*snapshot)) break;
     const auto source = snapshot->summary.find("source-snapshot-id");
-    if (source == snapshot->summary.end()) continue;
+    // What was staged for an audit is another engine's.
+    if (source == snapshot->summary.end() || snapshot->summary.contains("published-wap-id")) continue;
     const Snapshot* picked =
         table.find_snapshot(iceberg::SnapshotId(parse_number<int64_t>(source->second).value_or(0)));
     if (picked != nullptr && !has_progress(*picked)) continue;
