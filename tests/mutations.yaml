@@ -89,3 +89,17 @@
     \ options_->name, table::Commit{.table_uuid = uuid_},\n                             environment_.clock, environment_.random).run());"
   folder: ingest
   filter: WorkerTest.AnIdleTableGetsNoCommits
+
+- breaks: A rollback goes unnoticed once another engine has expired the snapshot that it went back to.
+  file: src/table/progress.cc
+  old: if (oldest.parent_id == progress.snapshot_id) return true;
+  new: if (oldest.parent_id) return true;
+  folder: ingest
+  filter: WorkerTest.ARollbackIsNoticedAfterAnotherEngineHasExpiredWhatItWentBackTo
+
+- breaks: Maintenance takes a snapshot that expires while it is read for damage.
+  file: src/maintain/survey.cc
+  old: CALVE_TRY(table::unless_overtaken(environment.catalog, table, memory.inventory.refresh(table)));
+  new: CALVE_TRY(memory.inventory.refresh(table));
+  folder: maintain
+  filter: Overtaking.IsNeverTakenForDamageAndChangesNoRow
