@@ -8,6 +8,7 @@ from typing import Self
 from harness.paths import installed
 from harness.process import Process, free_port, write_properties
 from harness.table import Row
+from harness.waiting import wait_until
 from harness.web import call
 
 
@@ -64,16 +65,9 @@ class Trino:
         self._process.wait_until(
             "Trino has started", lambda: "SERVER STARTED" in self._process.stderr, seconds=300
         )
-        self._process.wait_until("Trino takes queries", self._has_a_worker)
+        # This waits for a node, on behalf of the clients that would not.
+        self("SELECT count(*) FROM system.runtime.nodes GROUP BY state")
         return self
-
-    def _has_a_worker(self) -> bool:
-        try:
-            return bool(self("SELECT count(*) FROM system.runtime.nodes GROUP BY state"))
-        except AssertionError as error:
-            if "No nodes available" not in str(error):
-                raise
-            return False
 
     def __exit__(self, *_: object) -> None:
         self.kill()
@@ -82,6 +76,19 @@ class Trino:
         self._process.kill()
 
     def __call__(self, sql: str, session: str = "") -> list[Row]:
+        """For some seconds after its start it has no node for a table's rows, and runs no such query."""
+
+        def attempt() -> tuple[list[Row]] | None:
+            try:
+                return (self._run(sql, session),)
+            except AssertionError as error:
+                if "No nodes available" not in str(error):
+                    raise
+                return None
+
+        return wait_until("Trino has a node", attempt)[0]
+
+    def _run(self, sql: str, session: str) -> list[Row]:
         headers = {"x-trino-user": "test", "x-trino-catalog": "calve", "x-trino-session": session}
         page, rows = call("POST", f"{self.url}/v1/statement", sql.encode(), headers).json, []
         while True:
