@@ -2,6 +2,7 @@
 
 import socket
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -35,6 +36,13 @@ def shared_broker_address(config: pytest.Config) -> str:
 
 def pytest_configure_node(node: Any) -> None:
     node.workerinput["broker"] = shared_broker_address(node.config)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup() -> None:
+    """Tables are partitioned by the day of ingestion, so midnight in a test would split its files."""
+    if (until_midnight := -time.time() % (24 * 3600)) < 120:
+        time.sleep(until_midnight)
 
 
 @pytest.fixture(scope="session")

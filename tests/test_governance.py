@@ -83,7 +83,9 @@ def test_the_audit_table_says_who_did_what_and_keeps_no_values(calve):
 def test_a_quota_holds_its_own_tenant_alone_and_is_raised_by_a_reload(calve, topic):
     calve.config["tenants"] = {"bulk": {"quota": "1kB/s"}, "shop": {"share": 4}}
     held, free = calve.define(topic, "bulk.eu.events"), calve.define(topic, "shop.events")
-    topic.send([{"id": number, "padding": "x" * 1000} for number in range(3000)])
+    # In full batches, of which the first is minutes of the quota.
+    records = [{"id": number, "padding": "x" * 1000} for number in range(3000)]
+    topic.send(records, topic.cluster.producer({"linger.ms": 10_000}))
     api = Api(calve)
     calve.wait_for_rows(free, 3000)
 

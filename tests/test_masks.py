@@ -3,11 +3,10 @@
 import hmac
 import json
 
-import fastavro
-import pyarrow.parquet
 import pytest
 
 from harness.kafka import Record
+from harness.remains import files_with
 from harness.serializers import avro_writer, bare_avro, compile_proto, field, protobuf_record, record_of
 
 SECRET = "0123456789abcdef0123"
@@ -19,36 +18,20 @@ def hashed(text):
     return hmac.new(SECRET.encode(), text.encode(), "sha256").hexdigest()
 
 
-def contents(path):
-    """With what compression hides."""
-    yield path.read_bytes()
-    if path.suffix == ".parquet":
-        yield repr(pyarrow.parquet.ParquetFile(path).read().to_pylist()).encode()
-    if path.suffix == ".avro":
-        with path.open("rb") as file:
-            yield repr(list(fastavro.reader(file))).encode()
-
-
-def files_with(calve, text):
-    paths = [path for folder in (calve.warehouse, calve.folder / "logs") for path in folder.rglob("*")]
-    return [
-        path for path in paths if path.is_file() and any(text.encode() in each for each in contents(path))
-    ]
-
-
 @pytest.fixture
 def masked(calve):
     calve.environment["MASK_KEY"] = SECRET
     calve.config["defaults"] |= {"mask_key": "${MASK_KEY}", "keep_raw": True, "dead_letter_limit": "100%"}
     yield lambda expect=0: calve.call("run", "--until-caught-up", "--log-level", "debug", expect=expect)
-    assert files_with(calve, PERSONAL) + files_with(calve, SECRET) == []
+    for folder in (calve.warehouse, calve.folder / "logs"):
+        assert files_with(folder, PERSONAL) + files_with(folder, SECRET) == []
 
 
 def test_the_search_finds_a_value_that_is_not_masked(calve, topic):
     calve.define(topic)
     topic.send([{"text": "x" * 40 + PERSONAL * 50}])
     calve.catch_up()
-    assert [path.suffix for path in files_with(calve, PERSONAL * 50)] == [".parquet"]
+    assert [name.rpartition(".")[2] for name in files_with(calve.warehouse, PERSONAL * 50)] == ["parquet"]
 
 
 def test_json_with_its_key_headers_raw_bytes_and_dead_letters(calve, topic, masked):

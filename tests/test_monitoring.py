@@ -72,15 +72,18 @@ def test_a_stopped_table_shows_in_metrics_and_leaves_the_worker_ready(calve, top
 
 
 def test_a_worker_that_is_stopping_is_not_ready(calve, topic):
-    table = calve.define(topic, freshness="1h")
+    table = calve.define(topic)
     api = Api(calve)
-    calve.wait_for_status(table, state="running")
-    calve.wait_for_members(calve.group(table), 1)
+    topic.send(numbered(0, 1))
+    calve.wait_for_rows(table, 1)
+    files = table.stored_files()
     # A commit that cannot land keeps it winding down.
     with closing(sqlite3.connect(calve.warehouse / "catalog.db", timeout=30)) as catalog:
         catalog.execute("begin immediate")
-        topic.send(numbered(0, 1))
-        calve.wait_for_status(table, lag=1)
+        topic.send(numbered(1, 2))
+        wait_until(
+            "a commit is tried", lambda: any(p.suffix == ".avro" for p in table.stored_files() - files)
+        )
         os.kill(api.worker.pid, signal.SIGTERM)
         wait_until("it says so", lambda: call("GET", f"{api.url}/readyz").status == 503)
         assert call("GET", f"{api.url}/healthz").status == 200

@@ -103,7 +103,7 @@ def test_snapshots_expire_in_a_catalog_built_on_old_iceberg(calve, server, topic
         topic.send([{f"field{number}": number}])
         calve.catch_up()
     early = {snapshot.snapshot_id for snapshot in table.load().snapshots()[1:-1]}
-    calve.define(topic, maintenance={"max_snapshots": 1})
+    calve.define(topic, maintenance={"max_snapshots": 1, "keep_tags": "0s"})
     calve.call("maintain")
     assert len(early) > 1
     assert not early & {snapshot.snapshot_id for snapshot in table.load().snapshots()}

@@ -11,6 +11,7 @@ from harness.calve import IMPATIENT
 from harness.java import agreed_rows
 from harness.kafka import Record, Topic, numbered, unique
 from harness.table import open_catalog, position
+from harness.waiting import wait_until
 
 
 def tail(calve, table, *options):
@@ -126,7 +127,7 @@ def test_replay_refuses_what_would_double_or_lose_records(calve, kafka, topic):
     assert "that very topic" in replay(topic, expect=2)
     assert "--append" in replay(used, expect=1)
     assert "lacks 1 null value" in replay(used, "--append", expect=0)
-    assert len(kafka.offsets_present(used.name)) == 3
+    wait_until("the transaction has its marker", lambda: len(kafka.offsets_present(used.name)) == 3)
 
 
 def test_rebuild_applies_new_logic_to_what_kafka_has_lost_while_the_stream_goes_on(calve, topic, java):

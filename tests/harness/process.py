@@ -1,12 +1,13 @@
 """Child processes that never outlive the run, with their output in files."""
 
+import itertools
 import os
 import random
 import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -54,10 +55,20 @@ def peak_bytes_of(pid: int) -> int:
     return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
 
 
+def own_ports() -> Iterator[int]:
+    """A port is not held until its server is up, so each of pytest's processes has its own, used in turn."""
+    share = (int(os.environ.get("PYTEST_XDIST_WORKER", "-1").removeprefix("gw")) + 1) % 8
+    ports = range(15_000 + 2000 * share, 17_000 + 2000 * share)
+    return itertools.cycle(random.SystemRandom().sample(ports, len(ports)))
+
+
+PORTS = own_ports()
+
+
 def free_port() -> int:
     """Below the range that outgoing connections draw from, so it stays free while a server restarts."""
     while True:
-        port = random.SystemRandom().randrange(15_000, 32_000)
+        port = next(PORTS)
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))

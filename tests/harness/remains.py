@@ -25,6 +25,7 @@ def readable_bytes(path: Path) -> bytes:
 
 def files_with(warehouse: Path, value: str) -> list[str]:
     """In their names or their bytes. Bounds keep only 16 characters, so the value should have no more."""
+    assert not re.fullmatch(".{,5}|[0-9a-fA-F-]{,15}", value), "a random id could spell it"
     found = []
     for path in sorted(warehouse.rglob("*")):
         name = str(path.relative_to(warehouse))
