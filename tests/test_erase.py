@@ -17,7 +17,7 @@ from harness.serializers import avro_writer, field, record_of
 from harness.waiting import wait_until
 
 # They sort first and last, so that they are the bounds of every file that has them.
-ADA, ZOE = "aaada", "zzzoe"
+ADA, ZOE = "aa.ada", "zz.zoe"
 
 
 def event(number, user, kind="view"):
@@ -151,6 +151,36 @@ def test_a_mirror_loses_old_versions_and_tombstones_too(calve, topic, java, vers
     calve.catch_up()
     assert files_with(calve.warehouse, ADA) == []
     assert [row["id"] for row in agreed_rows(java, table)] == [5]
+
+
+@pytest.mark.parametrize(
+    ("files", "content"),
+    [
+        ("secret.json", None),
+        ("secret.json", ""),
+        ("topics/*/*", ""),
+        ("topics/*/*", '{"version":1,"logs":[7]}'),
+    ],
+)
+def test_a_table_waits_for_its_memory_of_erasures_to_be_restored(calve, topic, files, content):
+    table = calve.define(topic, mode="upsert", key=["id"])
+    for batch in ([event(1, "maiden"), event(2, "max")], [event(1, ADA)]):
+        topic.send(batch)
+        calve.catch_up()
+    calve.call("maintain", "--rewrite")
+    erase(calve, table.name, "--yes")
+    calve.set_offsets(table, "earliest")
+
+    backup = {path: path.read_bytes() for path in (calve.warehouse / ".calve/erased").glob(files)}
+    for path in backup:
+        path.unlink() if content is None else path.write_text(content)
+    assert "Restore it from a backup" in erase(calve, table.name, "--yes", expect=1).stderr
+    assert "Restore it from a backup" in calve.catch_up(expect=1).stderr
+
+    for path, original in backup.items():
+        path.write_bytes(original)
+    calve.catch_up()
+    assert table.ids() == [2]
 
 
 def test_a_row_that_only_used_to_meet_the_condition_stays(calve, topic):

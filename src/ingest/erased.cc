@@ -17,8 +17,24 @@ namespace {
 
 constexpr size_t key_hash_bytes = 12;
 
+std::string topics_folder(const control::Control& control) { return control.folder() + "/erased/topics"; }
+
 std::string erasures_folder(const control::Control& control, std::string_view topic) {
-  return fmt::format("{}/erased/topics/{}.topic", control.folder(), topic);
+  return fmt::format("{}/{}.topic", topics_folder(control), topic);
+}
+
+// Unlike other control records, these cannot be made again.
+std::unexpected<Error> irreplaceable(const std::string& location, std::string_view state) {
+  return fail(ErrorKind::corrupt,
+              "{} is {}. Restore it from a backup. Without one, move away the whole folder 'erased', after "
+              "which erased records return if Kafka is read again",
+              location, state);
+}
+
+template <typename T>
+Result<T> explain_damage(const std::string& location, Result<T> read) {
+  if (read || read.error().kind != ErrorKind::corrupt) return read;
+  return irreplaceable(location, "damaged, unless it is from a newer Calve");
 }
 
 uint64_t mark_of(const kafka::Partition& partition, const kafka::Record& record) {
@@ -127,7 +143,12 @@ void Erased::Log::add(const Log& more) {
 }
 
 Result<std::string> Erased::secret(const control::Control& control) {
-  return control::shared_secret(control.store(), control.folder() + "/erased/secret.json");
+  const std::string location = control.folder() + "/erased/secret.json";
+  // It is made before any record is stored, and a new one would match none of their hashes.
+  if (!CALVE_TRY(control.store().list(topics_folder(control))).empty() &&
+      CALVE_TRY(explain_damage(location, control::read_record(control.store(), location))).is_null())
+    return irreplaceable(location, "missing");
+  return explain_damage(location, control::shared_secret(control.store(), location));
 }
 
 Result<Erased> Erased::load(const control::Control& control, const table::Sources& sources) {
@@ -137,8 +158,9 @@ Result<Erased> Erased::load(const control::Control& control, const table::Source
     if (!topic) continue;
     const std::string folder = erasures_folder(control, *topic);
     Log& log = erased.logs_[*topic] = {source.identity};
-    for (Log& stored :
-         CALVE_TRY(logs_in(CALVE_TRY(control::Revisions(control.store(), folder).latest()).record, folder))) {
+    const auto latest =
+        CALVE_TRY(explain_damage(folder, control::Revisions(control.store(), folder).latest()));
+    for (Log& stored : CALVE_TRY(explain_damage(folder, logs_in(latest.record, folder)))) {
       if (stored.identity == source.identity) log = std::move(stored);
     }
     if (!log.keys.empty() && erased.secret_.empty()) erased.secret_ = CALVE_TRY(secret(control));
