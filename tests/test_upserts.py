@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from pyiceberg.types import LongType
 
 from harness.java import agreed_rows
 from harness.kafka import Record, numbered
@@ -264,6 +265,21 @@ def test_columns_that_another_engine_takes_away(calve, topic, java):
     assert "Rename it back" in calve.wait_for_status(table, state="stopped")["message"]
     topic.send([put(1, v="b")])
     table.load().update_schema().rename_column("number", "id").commit()
+    calve.wait_for_status(table, rows=2)
+    assert values(java, table) == {1: "b"}
+
+
+def test_a_key_column_that_is_dropped_and_added_again(calve, topic, java):
+    table = calve.define(topic, mode="upsert", key="id", maintenance=False)
+    topic.send([put(1, v="a")])
+    calve.catch_up()
+    table.load().update_schema().delete_column("id").commit()
+    table.load().update_schema().add_column("id", LongType()).commit()
+    topic.send([put(1, v="b")])
+    calve.start()
+    assert "replaced with a new column" in calve.wait_for_status(table, state="stopped")["message"]
+
+    table.load().delete("id is null")
     calve.wait_for_status(table, rows=2)
     assert values(java, table) == {1: "b"}
 

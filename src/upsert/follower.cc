@@ -3,6 +3,7 @@
 #include <arrow/api.h>
 
 #include "table/lineage.h"
+#include "upsert/signature.h"
 
 namespace calve::upsert {
 namespace {
@@ -137,8 +138,12 @@ Result<> Follower::load(LiveFile entry, IndexedFile& file, table::ScanReader& sc
       is_deleted[row] = true;
 
     ByteStrings parts;
+    bool lacks_a_key = false;
     for (int64_t row = 0; row < count; ++row) {
-      if (is_deleted[row] || !reader.append_key(row, parts.open())) parts.discard();
+      if (!is_deleted[row] && !reader.append_key(row, parts.open())) {
+        parts.discard();
+        lacks_a_key = true;
+      }
       parts.close();
       if (is_deleted[row] || !reader.append_order(row, parts.open())) parts.discard();
       parts.close();
@@ -146,6 +151,7 @@ Result<> Follower::load(LiveFile entry, IndexedFile& file, table::ScanReader& sc
         place->append_to(parts.open());
       parts.close();
     }
+    if (lacks_a_key) CALVE_TRY(check_key_was_not_replaced(*table_.metadata, options_));
     const auto ids = std::static_pointer_cast<arrow::Int64Array>(
         options_.is_mirror() && table_.metadata->is_version_3() ? read->batch->columns().back() : nullptr);
     std::vector<Note> notes(count);

@@ -1,5 +1,7 @@
 #include "upsert/signature.h"
 
+#include <set>
+
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
@@ -54,10 +56,14 @@ std::unexpected<Error> damaged(const json::exception& error) {
   return fail(ErrorKind::corrupt, "the table property {} is damaged: {}", signature_property, error.what());
 }
 
+std::vector<std::string> key_columns(const Options& options) {
+  if (!options.is_mirror()) return {};
+  return options.key.empty() ? std::vector<std::string>{"_kafka.key"} : options.key;
+}
+
 // A new column of that name would be null in the rows that are there.
 Result<> check_key_columns(const iceberg::Schema& schema, const Options& options) {
-  if (!options.is_mirror()) return {};
-  for (const std::string& name : options.key.empty() ? std::vector<std::string>{"_kafka.key"} : options.key) {
+  for (const std::string& name : key_columns(options)) {
     if (schema.resolve(name)) continue;
     return fail(ErrorKind::invalid,
                 "its rows are matched by {}, which another engine has renamed or dropped. Rename it back, or "
@@ -113,6 +119,22 @@ Result<> check_signature(const iceberg::TableMetadata& table, const Options& opt
               describe(stored), describe(wanted));
 } catch (const json::exception& error) {
   return damaged(error);
+}
+
+Result<> check_key_was_not_replaced(const iceberg::TableMetadata& table, const Options& options) {
+  for (const std::string& name : key_columns(options)) {
+    std::set<iceberg::FieldId> ids;
+    for (const auto& schema : table.schemas) {
+      if (const auto spelling = schema->resolve(name)) ids.insert(schema->find(*spelling)->id);
+    }
+    if (ids.size() < 2) continue;
+    return fail(ErrorKind::invalid,
+                "its rows are matched by {}, which another engine has replaced with a new column, so some "
+                "have no key. Fill it in for those rows or delete them, or give the table another name to "
+                "start afresh",
+                printable(name));
+  }
+  return {};
 }
 
 }  // namespace calve::upsert

@@ -25,4 +25,8 @@ Result<StoredKeying> stored_keying(const iceberg::TableMetadata& table);
 Result<> check_signature(const iceberg::TableMetadata& table, const Options& options,
                          shape::Format key_format);
 
+// For a table that has a row without a key. Another engine may insert one, but if an earlier column had a
+// key column's name, the row has more likely lost its key, and would stay beside its successor.
+Result<> check_key_was_not_replaced(const iceberg::TableMetadata& table, const Options& options);
+
 }  // namespace calve::upsert
