@@ -154,6 +154,21 @@ def test_a_letter_of_the_route_lands_once_when_its_table_reads_it_again(calve, t
     assert (table.ids(), route.dead_letters.count(), calve.status(route)["dead_letters"]) == ([1, 2], 0, 0)
 
 
+def test_a_letter_of_a_table_lands_once_when_its_route_reads_it_again(calve, topic):
+    def route(cast):
+        transform = f"select id, {cast}(n as int) as n from records"
+        return calve.route(topic, by={"field": "kind"}, overrides={table.name: {"transform": transform}})
+
+    table = calve.table("shop.events_a")
+    route("cast")
+    topic.send([{"kind": "a", "id": 0, "n": "1"}, {"kind": "a", "id": 1, "n": "x"}])
+    calve.catch_up()
+    calve.set_offsets(route("try_cast"), "1")
+    assert "1 record will be read again" in calve.call("dlq", "retry", table.name).stdout
+    calve.catch_up()
+    assert table.ids() == [0, 1]
+
+
 def test_a_route_counts_a_retry_that_follows_a_rollback_past_another(calve, topic):
     def retry_by(field):
         calve.route(topic, by={"field": field})

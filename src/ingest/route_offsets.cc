@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ingest/ledger.h"
-#include "table/committer.h"
+#include "table/rewind.h"
 
 namespace calve::ingest {
 namespace {
@@ -75,6 +75,7 @@ Result<> move_tables_after(Services services, const catalog::TableName& route) {
   const catalog::Table ledger = CALVE_TRY(services.catalog.load(route));
   const table::Progress progress = CALVE_TRY(table::read_progress(*ledger.metadata));
   const auto follow = [&](table::Sources& sources) {
+    const table::Sources before = sources;
     for (auto& [name, source] : sources) {
       const std::optional<std::string> topic = topic_of(name);
       if (!topic || !progress.sources.contains(name)) continue;
@@ -85,6 +86,7 @@ Result<> move_tables_after(Services services, const catalog::TableName& route) {
         if (partition.position.next > decided) partition.position = {decided};
       }
     }
+    table::note_undone(before, sources);
   };
   for (const catalog::TableName& name : CALVE_TRY(read_ledger(*ledger.metadata)).tables)
     CALVE_TRY(restart(services, name, follow));
