@@ -215,6 +215,17 @@ def test_soft_deletes_and_history(mirror, calve, java):
     ]
 
 
+def test_the_letters_of_a_history_are_retried_only_as_changes(mirror, calve):
+    large = change("c", 2, 2, v="x" * 1200)
+    mirror([change("c", 1, 1, v="a"), large], dead_letters=1, history=True, max_record_size="1KiB")
+    history = calve.table("shop.events_history")
+    mirror(dead_letters=1)
+    assert "'history: true'" in calve.call("dlq", "retry", history.name, expect=2).stderr
+    mirror(dead_letters=1, history=True)
+    calve.call("dlq", "retry", history.name)
+    assert sorted((row["id"], row["_cdc"]["op"]) for row in history.rows()) == [(1, "c"), (2, "c")]
+
+
 def test_what_is_no_change_is_a_dead_letter(mirror):
     bad = [change("x", 2, 1), Record({"id": 1}, key_of(1)), envelope("c", 3, {"id": 2})]
     message = envelope("m", 4)

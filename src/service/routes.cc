@@ -69,6 +69,21 @@ Result<Config> with_routed_tables(Config config, const Warehouse& warehouse) {
   return config;
 }
 
+void add_pattern_table(Config& config, const catalog::TableName& name,
+                       const std::vector<std::string>& topics) {
+  for (const RouteConfig& route : config.routes) {
+    auto& tables = config.clusters.at(route.cluster).tables;
+    if (!route.options->pattern || topics.empty() ||
+        std::ranges::contains(tables, name, &ingest::TableOptions::name))
+      continue;
+    const auto given = ingest::table_for_topic(*route.options, topics[0]);
+    if (!given || !*given || !route.options->check_is_free(**given)) continue;
+    const ingest::TableOptions table = route.options->options_for(**given, topics);
+    if (table.name == name) tables.push_back(table);
+    if (table.keeps_history && history_of(table).name == name) tables.push_back(history_of(table));
+  }
+}
+
 Result<FoundTable> find_table(const Config& config, const Warehouse& warehouse, const std::string& name) {
   catalog::TableName wanted = CALVE_TRY(catalog::TableName::parse(name));
   const Result<catalog::Table> table = warehouse.catalog().load(wanted);
@@ -102,6 +117,12 @@ Result<> settle_without_file(const iceberg::TableMetadata& table, ingest::TableO
         ErrorKind::invalid,
         "{} has a mask or SQL, which its dead letters must go through; pass the file that has it with -c",
         options.name);
+  }
+  if (const auto mirror = table.properties.find(ingest::history_property); mirror != table.properties.end()) {
+    return fail(ErrorKind::invalid,
+                "{} is a history, so its dead letters need its mirror's settings; pass a file with -c in "
+                "which {} has 'history: true'",
+                options.name, printable(mirror->second));
   }
   const upsert::StoredKeying stored = CALVE_TRY(upsert::stored_keying(table));
   if (stored.has_more_settings || table.properties.contains(ingest::ledger_property)) {

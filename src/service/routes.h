@@ -11,6 +11,11 @@ std::vector<maintain::Options> upkeep_of_routed(const Config& config, const inge
 // `config` with those that exist among its tables. For a command that runs no worker.
 Result<Config> with_routed_tables(Config config, const Warehouse& warehouse);
 
+// Adds the table of that name, if it lacks it and a pattern would make it for these topics. One that has been
+// dropped has left no other trace.
+void add_pattern_table(Config& config, const catalog::TableName& name,
+                       const std::vector<std::string>& topics);
+
 struct FoundTable {
   ingest::TableOptions options;
   ClusterConfig cluster;

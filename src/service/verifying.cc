@@ -22,9 +22,8 @@ Result<Verified> verify(const Config& config, const std::string& table, bool rea
                                                          : "";
   if (why_alone.empty() && options.topics.empty()) {
     options.topics = topics;
-    const iceberg::Properties& properties = stored.metadata->properties;
-    if (!settle_without_file(*stored.metadata, options) || properties.contains(ingest::route_property) ||
-        properties.contains(ingest::history_property))
+    if (!settle_without_file(*stored.metadata, options) ||
+        stored.metadata->properties.contains(ingest::route_property))
       why_alone = "that takes its settings; pass the file that has them with -c";
   }
   const MemoryGuard memory_guard(config.memory_limit);
