@@ -1,13 +1,15 @@
 """What other engines do to a table behind Calve's back, and the remedies that its errors then name."""
 
 import re
+import shutil
 
 import pyarrow as pa
 import pytest
-from pyiceberg.table.update import RemoveSnapshotRefUpdate
+from pyiceberg.table.update import RemoveSnapshotRefUpdate, SetLocationUpdate
 
+from harness.api import Api
 from harness.delta import read_delta
-from harness.kafka import numbered
+from harness.kafka import Record, numbered
 from harness.table import local_path, open_catalog
 
 
@@ -65,6 +67,57 @@ def test_a_registered_copy_is_left_alone_but_a_renamed_table_is_not(calve):
     assert calve.table("shop.renamed").ids() == [0, 1]
 
 
+def archive_some(calve, moves):
+    """The table, and its archive's metadata after each move."""
+    calve.config["tables"]["shop.visits"] = {
+        "archive": {"after": "1h", "column": "at"},
+        "columns": {"at": "timestamptz"},
+    }
+    table, versions = calve.table("shop.visits"), []
+    for number in range(moves):
+        load(calve, table, f'{{"id": {number}, "at": "2020-01-01T00:00:00Z"}}')
+        calve.call("maintain", table.name)
+        versions.append(calve.table("shop.visits_archive").metadata_location())
+    return table, versions
+
+
+@pytest.mark.parametrize("is_configured", [False, True])
+def test_a_move_that_was_cut_short_ends_in_the_renamed_archive(calve, is_configured):
+    table, versions = archive_some(calve, 2)
+    # As if the second move had not come to its second commit.
+    catalog = open_catalog(calve.warehouse)
+    catalog.drop_table("shop.visits_archive")
+    catalog.register_table("shop.cold", versions[0])
+    if is_configured:
+        calve.config["tables"][table.name]["archive"]["table"] = "shop.cold"
+
+    for _ in range(2):
+        calve.call("maintain", table.name)
+        assert (table.ids(), calve.table("shop.cold").ids()) == ([], [0, 1])
+
+
+def test_moves_that_an_archive_has_lost_are_reported(calve):
+    table, versions = archive_some(calve, 3)
+    catalog = open_catalog(calve.warehouse)
+    catalog.drop_table("shop.visits_archive")
+    catalog.register_table("shop.visits_archive", versions[0])
+    assert "has lost the rows of 1 earlier move" in calve.call("maintain", table.name).stdout
+
+
+def test_idempotency_keys_go_with_a_table_to_its_new_location(calve):
+    table, api = calve.table("shop.posted"), Api(calve)
+    api.post(table.name, {"id": 1}, idempotency_key="1")
+    before = table.load()
+    old, new = local_path(before.location()), calve.warehouse / "moved"
+    before.catalog.commit_table(before, (), (SetLocationUpdate(location=str(new)),))
+    assert b"copy the folder _idempotency" in api.post(table.name, {"id": 1}, idempotency_key="1").body
+
+    shutil.copytree(old / "_idempotency", new / "_idempotency", dirs_exist_ok=True)
+    for number in (1, 2):
+        api.post(table.name, {"id": number}, idempotency_key=str(number))
+    assert table.ids() == [1, 2]
+
+
 def test_a_table_that_is_registered_from_older_metadata_keeps_its_next_dead_letters(calve, topic):
     table = calve.define(topic, dead_letter_limit="100%")
     topic.send(numbered(0, 1))
@@ -117,18 +170,45 @@ def test_a_letter_whose_record_has_a_row_does_not_land(calve, topic, change):
     assert (table.ids(), table.dead_letters.count(), calve.status(table)["dead_letters"]) == ([0, 1], 0, 0)
 
 
-def test_a_route_that_is_rolled_back_without_its_tables_reads_nothing_again(calve, topic):
+@pytest.mark.parametrize("told_by", [("run", "--until-caught-up"), ("maintain", "shop.events")])
+@pytest.mark.parametrize("change", ["it is rolled back", "its progress is removed"])
+def test_a_route_that_is_changed_without_its_tables_reads_nothing_again(calve, topic, change, told_by):
     route, snapshots = calve.route(topic, by={"field": "kind"}), []
     for number in range(2):
         topic.send([{"kind": "a", "id": number}])
         calve.catch_up()
         snapshots.append(route.snapshot_id())
-    route.load().manage_snapshots().rollback_to_snapshot(snapshots[0]).commit()
-    assert "would double" in calve.call("offsets", "set", route.name, "--to", "history", expect=2).stderr
-    follow_remedy(calve, calve.catch_up(expect=1))
+    if change == "it is rolled back":
+        route.load().manage_snapshots().rollback_to_snapshot(snapshots[0]).commit()
+        assert "would double" in calve.call("offsets", "set", route.name, "--to", "history", expect=2).stderr
+    else:
+        remove_progress(route.load())
+    follow_remedy(calve, calve.call(*told_by, expect=1))
     topic.send([{"kind": "a", "id": 2}])
     calve.catch_up()
     assert calve.table("shop.events_a").ids() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("name", ["shop.events", "shop.events_history"])
+def test_a_dropped_table_of_a_pattern_comes_back_as_it_was(calve, topic, name):
+    calve.route(
+        None, "shop.cdc", topic_pattern=topic.name, table="shop.events", mode="debezium", history=True
+    )
+    topic.send(
+        [Record({"after": {"id": 1}, "source": {"connector": "postgresql", "lsn": 1}, "op": "c"}, b"1")]
+    )
+    calve.catch_up()
+    table = calve.table(name)
+
+    def traits():
+        loaded = table.load()
+        return table.ids(), [field.name for field in loaded.spec().fields], loaded.properties["calve.route"]
+
+    before = traits()
+    table.drop()
+    follow_remedy(calve, calve.catch_up(expect=1))
+    calve.catch_up()
+    assert traits() == before
 
 
 def test_rows_that_were_cherry_picked_are_not_read_again(calve, topic, java):

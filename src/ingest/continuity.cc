@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/time_text.h"
+#include "table/rewind.h"
 
 namespace calve::ingest {
 namespace {
@@ -65,7 +66,7 @@ Result<> check_table(const TableOptions& options, const iceberg::TableMetadata* 
   if (const Result<> agrees = table::check_history(*table, progress); !agrees) {
     if (options.route) {
       return fail(stop, "{}. A route's tables keep their rows, so run {}", agrees.error().message,
-                  remedy(options, "--to current"));
+                  remedy(options, table::way_on_for_route(progress)));
     }
     return fail(stop,
                 "{}. To read on from the records that it holds now, run {}; to leave the missing ones out, "

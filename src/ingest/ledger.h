@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ingest/route_options.h"
+#include "table/own_table.h"
 #include "table/progress.h"
 
 // What a route has decided, as its own table stores it. That table's offsets are the floor, below which every
@@ -13,7 +14,7 @@
 // property says how, so that whoever reads them again gives them the same. docs/formats.md describes it.
 namespace calve::ingest {
 
-constexpr std::string_view ledger_property = "calve.ledger";
+using table::ledger_property;
 
 std::string decided_source_of(std::string_view topic);
 

@@ -167,7 +167,8 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
     Basis basis;
     if (table) basis.progress = CALVE_TRY(table::read_progress(*table->metadata));
     if (table && target.kind == Kind::history) {
-      if (options.route && !table::check_history(*table->metadata, basis.progress)) {
+      const bool has_lost_progress = basis.progress.sequence == 0;
+      if (options.route && !has_lost_progress && !table::check_history(*table->metadata, basis.progress)) {
         return fail(
             ErrorKind::invalid,
             "a route's tables were not rolled back with it, so their rows would double; use --to current");
@@ -176,6 +177,8 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
       basis.history =
           CALVE_TRY(table::read_progress_from_history(*table, table->metadata->current_snapshot()))
               .value_or(table::Progress{});
+      // Its tables may be past its floor, and must stay there.
+      if (options.route && has_lost_progress) basis.progress.sources = basis.history.sources;
     }
     // Any move accepts the history as it is, for the partitions that it leaves out too.
     if (table && (target.partition || target.leaves_out_topics) &&

@@ -120,6 +120,36 @@ Result<iceberg::TableChange> plan_mirroring(const TableMetadata& source, const c
   return change;
 }
 
+Result<std::optional<catalog::Table>> search_by_uuid(catalog::Catalog& catalog, const std::string& uuid) {
+  for (const catalog::TableName& name : CALVE_TRY(catalog.list())) {
+    Result<catalog::Table> table = catalog.load(name);
+    if (!table && table.error().is_transient()) return std::unexpected(table.error());
+    if (table && table->metadata->uuid == uuid) return *std::move(table);
+  }
+  return std::nullopt;
+}
+
+Result<std::optional<Handover>> unless_received(const Record& record, const catalog::Table& source,
+                                                const catalog::Table& archive) {
+  Handover handover{.archive = archive, .number = record.number, .manifest = record.manifest.location};
+  // Whoever can write the source can write its record, and must not get files into another table by it.
+  CALVE_TRY(check_belongs(archive, source));
+  if (const std::string& manifest = handover.manifest;
+      manifest != archive.metadata->metadata_file_location(storage::file_name(manifest)) &&
+      !is_within(manifest, archive.metadata->location)) {
+    return fail(ErrorKind::corrupt, "the table property {} names a file that is not the archive's",
+                handover_key);
+  }
+  handover.received = CALVE_TRY(handovers_received(source, archive));
+  if (handover.received >= record.number) return std::nullopt;
+  CALVE_TRY(iceberg::read_manifest(*archive.store, *archive.metadata, record.manifest,
+                                   [&](iceberg::ManifestEntry& entry) {
+                                     handover.files.push_back(std::move(entry.file));
+                                     return Result<>();
+                                   }));
+  return handover;
+}
+
 }  // namespace
 
 bool is_archive_of(const catalog::Table& archive, const catalog::Table& source) {
@@ -178,28 +208,25 @@ Result<> hand_over(const catalog::Table& source, const catalog::Table& archive,
   return {};
 }
 
-Result<std::optional<Handover>> pending_handover(const catalog::Table& source, catalog::Catalog& catalog) {
+Result<std::optional<Handover>> HandoverWatch::pending(const catalog::Table& source,
+                                                       catalog::Catalog& catalog) {
   const std::optional<Record> record = CALVE_TRY(read_record(*source.metadata));
   if (!record) return std::nullopt;
   const Result<catalog::Table> archive = table::load_same_table(catalog, record->table, record->uuid);
-  // Whoever dropped the archive has discarded its rows.
-  if (!archive && archive.error().kind == ErrorKind::needs_decision) return std::nullopt;
-  Handover handover{CALVE_TRY(archive), record->number, record->manifest.location};
-  // Whoever can write the source can write its record, and must not get files into another table by it.
-  CALVE_TRY(check_belongs(*archive, source));
-  if (const std::string& manifest = handover.manifest;
-      manifest != archive->metadata->metadata_file_location(storage::file_name(manifest)) &&
-      !is_within(manifest, archive->metadata->location)) {
-    return fail(ErrorKind::corrupt, "the table property {} names a file that is not the archive's",
-                handover_key);
+  if (archive || archive.error().kind != ErrorKind::needs_decision)
+    return unless_received(*record, source, CALVE_TRY(archive));
+
+  if (settled_manifest_ == record->manifest.location) return std::nullopt;
+  // Whoever dropped the archive has discarded its rows, but not whoever renamed it.
+  if (const auto renamed = CALVE_TRY(search_by_uuid(catalog, record->uuid))) {
+    if (auto handover = CALVE_TRY(unless_received(*record, source, *renamed))) return handover;
   }
-  if (CALVE_TRY(handovers_received(source, *archive)) >= record->number) return std::nullopt;
-  CALVE_TRY(iceberg::read_manifest(*archive->store, *archive->metadata, record->manifest,
-                                   [&](iceberg::ManifestEntry& entry) {
-                                     handover.files.push_back(std::move(entry.file));
-                                     return Result<>();
-                                   }));
-  return handover;
+  settled_manifest_ = record->manifest.location;
+  return std::nullopt;
+}
+
+Result<std::optional<Handover>> pending_handover(const catalog::Table& source, catalog::Catalog& catalog) {
+  return HandoverWatch().pending(source, catalog);
 }
 
 Result<> deliver(const catalog::Table& source, Environment environment) {
@@ -208,11 +235,10 @@ Result<> deliver(const catalog::Table& source, Environment environment) {
   std::optional<Handover> pending = CALVE_TRY(pending_handover(latest, environment.catalog));
   if (!pending) return {};
   Handover& handover = *pending;
-  table::Commit commit{.files = {.added = std::move(handover.files)},
-                       .advances = {{.source = source_name(source),
-                                     .expected = CALVE_TRY(handovers_received(source, handover.archive)),
-                                     .next = {handover.number}}},
-                       .adds_promised_files = true};
+  table::Commit commit{
+      .files = {.added = std::move(handover.files)},
+      .advances = {{.source = source_name(source), .expected = handover.received, .next = {handover.number}}},
+      .adds_promised_files = true};
   // If it is void, either another worker has done it or the next survey finds it pending again.
   return PatientCommitter(handover.archive, std::move(commit), environment).run().transform([](bool) {});
 }

@@ -26,10 +26,22 @@ Result<> hand_over(const catalog::Table& source, const catalog::Table& archive,
 struct Handover {
   catalog::Table archive;
   int64_t number = 0;
+  int64_t received = 0;  // One less, unless the archive was set back to older metadata.
   std::string manifest;
   std::vector<iceberg::DataFile> files;
 };
 Result<std::optional<Handover>> pending_handover(const catalog::Table& source, catalog::Catalog& catalog);
+
+// The same for one who keeps asking. An archive that has left its name is sought among all tables, which need
+// not be done again once the hand-over is settled.
+class HandoverWatch {
+ public:
+  Result<std::optional<Handover>> pending(const catalog::Table& source, catalog::Catalog& catalog);
+
+ private:
+  std::string settled_manifest_;
+};
+
 // Has the archive receive it, if the latest version of `source` has one pending.
 Result<> deliver(const catalog::Table& source, Environment environment);
 

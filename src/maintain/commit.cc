@@ -33,6 +33,10 @@ Result<> check_not_rolled_back(const catalog::Table& table) {
   const table::Progress progress = CALVE_TRY(table::read_progress(*table.metadata));
   const Result<> agrees = table::check_history(*table.metadata, progress);
   if (agrees) return {};
+  if (table.metadata->properties.contains(table::ledger_property)) {
+    return fail(ErrorKind::needs_decision, "{}. Maintenance waits until `calve offsets set {} {}`",
+                agrees.error().message, table.name, table::way_on_for_route(progress));
+  }
   if (!progress.follows_a_source()) {
     return fail(ErrorKind::needs_decision, "{}. {}", agrees.error().message,
                 table::way_on_without_topic(table, progress, ""));

@@ -3,7 +3,6 @@
 #include "base/units.h"
 #include "delta/log.h"
 #include "delta/pin.h"
-#include "maintain/archive.h"
 #include "maintain/commit.h"
 #include "maintain/deletion.h"
 #include "maintain/expiry.h"
@@ -145,9 +144,11 @@ Survey::Planned Survey::plan_layout() {
 
 Survey::Planned Survey::plan_archive() {
   // Whatever the configuration says now, rows that have left the table must arrive.
-  if (auto handover = CALVE_TRY(pending_handover(table_, environment_.catalog))) {
-    const std::string what =
+  if (auto handover = CALVE_TRY(memory_.handover.pending(table_, environment_.catalog))) {
+    std::string what =
         fmt::format("{} to {}", format_count(std::ssize(handover->files), "file"), handover->archive.name);
+    if (const int64_t missed = handover->number - handover->received - 1; missed > 0)
+      what += fmt::format(", which has lost the rows of {}", format_count(missed, "earlier move"));
     return Chore{.description = "add " + what, .finish = [what, table = table_, environment = environment_] {
                    return deliver(table, environment).transform([&] { return "added " + what; });
                  }};

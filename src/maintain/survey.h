@@ -1,5 +1,6 @@
 #pragma once
 
+#include "maintain/archive.h"
 #include "maintain/chore.h"
 #include "maintain/policy.h"
 #include "maintain/retention_plan.h"
@@ -18,6 +19,7 @@ struct Memory {
   Inventory inventory;
   RetentionPlanner retention;
   RetentionPlanner archive;
+  HandoverWatch handover;
   UnreadableFiles unreadable;
   // The layout is applied once for each schema, so that workers with different configurations do not take
   // turns.

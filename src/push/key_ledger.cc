@@ -31,8 +31,9 @@ Result<T> KeyLedger::explain(const catalog::Table& table, Result<T> read) {
   if (read || read.error().is_transient() || read.error().kind == ErrorKind::needs_decision) return read;
   return fail(
       ErrorKind::corrupt,
-      "a file of its idempotency keys cannot be read: {}. Restore it or, to let retries repeat their rows, "
-      "remove the table property {}",
+      "a file of its idempotency keys cannot be read: {}. Restore it; if the table's location has changed, "
+      "copy the folder _idempotency there. Or, to let retries repeat their rows, remove the table property "
+      "{}",
       read.error().message, table::key_files_property);
 }
 

@@ -8,6 +8,9 @@ namespace calve::table {
 // On a table of dead letters or an archive: the table whose commits vouch for files on their way to it.
 constexpr std::string_view fed_by_property = "calve.fed-by";
 
+// On a route's own table: what it has decided.
+constexpr std::string_view ledger_property = "calve.ledger";
+
 // What it starts with, unless the user says otherwise.
 iceberg::Properties own_table_properties();
 

@@ -68,4 +68,8 @@ std::string way_on_without_topic(const catalog::Table& table, const Progress& pr
                      command(progress.snapshot_id));
 }
 
+std::string_view way_on_for_route(const Progress& progress) {
+  return progress.sequence == 0 ? "--to history" : "--to current";
+}
+
 }  // namespace calve::table

@@ -16,4 +16,7 @@ void forget_later_deletes(Commit& commit, const iceberg::Snapshot& target);
 std::string way_on_without_topic(const catalog::Table& table, const Progress& progress,
                                  std::string_view flags);
 
+// The same for a route's own table, as arguments of `calve offsets set`.
+std::string_view way_on_for_route(const Progress& progress);
+
 }  // namespace calve::table
