@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
 import pytest
 from pyiceberg.types import LongType
 
@@ -282,6 +283,18 @@ def test_a_key_column_that_is_dropped_and_added_again(calve, topic, java):
     table.load().delete("id is null")
     calve.wait_for_status(table, rows=2)
     assert values(java, table) == {1: "b"}
+
+
+def test_a_rebuilt_table_bears_a_row_without_a_key(calve, topic):
+    table = calve.define(topic, mode="upsert", key="id")
+    calve.define(topic, "shop.bronze", keep_raw=True, keep_nulls=True)
+    topic.send([put(1, v="a")])
+    calve.catch_up()
+    calve.call("rebuild", table.name)
+    table.load().append(pa.table({"v": ["keyless"]}))
+    topic.send([put(1, v="b")])
+    calve.catch_up()
+    assert sorted(row["v"] for row in table.rows()) == ["b", "keyless"]
 
 
 def test_a_null_value_that_names_no_table_of_a_route_is_a_dead_letter(calve, topic, java, apply):

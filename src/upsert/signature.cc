@@ -122,9 +122,17 @@ Result<> check_signature(const iceberg::TableMetadata& table, const Options& opt
 }
 
 Result<> check_key_was_not_replaced(const iceberg::TableMetadata& table, const Options& options) {
+  // A rebuild gives the columns new ids, and fills them.
+  const int64_t rebuilt_at = CALVE_TRY(table::read_progress(table)).rebuild_sequence;
+  std::set<const iceberg::Schema*> schemas{&table.schema()};
+  for (const auto& snapshot : table.snapshots) {
+    if (snapshot->sequence_number >= rebuilt_at)
+      schemas.insert(table.find_schema(snapshot->schema_id.value_or(-1)));
+  }
+  schemas.erase(nullptr);
   for (const std::string& name : key_columns(options)) {
     std::set<iceberg::FieldId> ids;
-    for (const auto& schema : table.schemas) {
+    for (const iceberg::Schema* schema : schemas) {
       if (const auto spelling = schema->resolve(name)) ids.insert(schema->find(*spelling)->id);
     }
     if (ids.size() < 2) continue;
