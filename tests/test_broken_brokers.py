@@ -1,38 +1,55 @@
 """Troubles that need a broker of their own."""
 
+from contextlib import ExitStack
+from itertools import product
+
 from harness.broker import Broker
 from harness.calve import Calve
-from harness.kafka import Cluster, numbered
+from harness.kafka import Cluster
 
 
-def test_a_log_that_was_truncated_and_has_grown_again_stops_the_table(tmp_path):
-    with Broker(tmp_path / "kafka") as broker, Calve(tmp_path, Cluster(broker.address)) as calve:
-        topic = calve.cluster.create_topic()
-        table = calve.define(topic)
-        topic.send(numbered(0, 10))
-        log = broker.data / f"{topic.name}-0"
-        [segment] = log.glob("*.log")
-        replica = segment.read_bytes()
-        topic.send(numbered(10, 20))
-        calve.catch_up()
+def of_a_kind(start, stop):
+    return [{"kind": "a", "id": number} for number in range(start, stop)]
+
+
+def test_what_is_written_after_a_truncation_lands_by_the_commands_that_the_stops_name(tmp_path):
+    with Broker(tmp_path / "kafka") as broker, ExitStack() as stack:
+        cluster, cases, replicas = Cluster(broker.address), [], {}
+        for is_routed, written_since in product([False, True], [0, 3, 30]):
+            calve = stack.enter_context(Calve(tmp_path / f"{is_routed}-{written_since}", cluster))
+            topic = cluster.create_topic()
+            origin = calve.route(topic, by={"field": "kind"}) if is_routed else calve.define(topic)
+            table = calve.table("shop.events_a") if is_routed else origin
+            topic.send(of_a_kind(0, 10))
+            [segment] = (broker.data / f"{topic.name}-0").glob("*.log")
+            replicas[segment] = segment.read_bytes()
+            topic.send(of_a_kind(10, 20))
+            calve.catch_up()
+            cases.append((calve, topic, origin, table, written_since))
 
         # What an unclean election leaves: a replica that lacks the last records leads in a new epoch.
         broker.stop()
-        for derived in [*log.glob("*index"), *log.glob("*.snapshot")]:
-            derived.unlink()
-        segment.write_bytes(replica)
+        for segment, replica in replicas.items():
+            for derived in [*segment.parent.glob("*index"), *segment.parent.glob("*.snapshot")]:
+                derived.unlink()
+            segment.write_bytes(replica)
         broker.start()
-        topic.wait_until_served()
-        topic.send(numbered(100, 130), calve.cluster.producer())
 
-        message = calve.catch_up(expect=1).stderr
-        assert "truncated" in message
-        assert "calve offsets set" in message
-        assert table.ids() == list(range(20))
-
-        calve.set_offsets(table, 10)
-        calve.catch_up()
-        assert table.ids() == [*range(20), *range(100, 130)]
+        for calve, topic, origin, table, written_since in cases:
+            topic.wait_until_served()
+            topic.send(of_a_kind(100, 100 + written_since), cluster.producer())
+            if written_since < 10:
+                assert "truncated" in calve.follow_remedy(calve.catch_up(expect=1).stderr)
+            else:
+                calve.set_offsets(origin, "current")  # It moves nothing, and must hide nothing.
+            if written_since > 0:
+                worker = calve.start()
+                message = calve.wait_for_status(origin, state="stopped")["message"]
+                worker.terminate()
+                assert "--partition 0 --to 10" in calve.follow_remedy(message)
+            topic.send(of_a_kind(200, 201), cluster.producer())
+            calve.catch_up()
+            assert table.ids() == [*range(20), *range(100, 100 + written_since), 200]
 
 
 def test_a_group_without_a_coordinator_is_named_instead_of_waited_for_in_silence(tmp_path):

@@ -229,7 +229,7 @@ def test_a_dropped_table_is_made_again_and_a_rollback_needs_a_decision(calve, ja
 
     stopped = api.post(table.name, {"id": 3})
     assert stopped.status == 409
-    calve.call(*re.search("`calve (.*)`", message(stopped))[1].split())
+    calve.follow_remedy(message(stopped))
     assert api.post(table.name, {"id": 3}).status == 200
     assert table.ids() == [1, 3]
 

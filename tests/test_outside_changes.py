@@ -1,6 +1,5 @@
 """What other engines do to a table behind Calve's back, and the remedies that its errors then name."""
 
-import re
 import shutil
 
 import pyarrow as pa
@@ -16,10 +15,6 @@ from harness.table import local_path, open_catalog
 def load(calve, table, *lines, expect=0):
     (calve.folder / "rows.jsonl").write_text("".join(f"{line}\n" for line in lines))
     return calve.call("load", table.name, "rows.jsonl", expect=expect)
-
-
-def follow_remedy(calve, failed):
-    calve.call(*re.search("`calve (.*?)`", failed.stderr)[1].split())
 
 
 def roll_back(table):
@@ -44,9 +39,9 @@ def test_the_remedy_for_a_table_without_a_topic_works(calve, change, ids, told_b
         load(calve, table, f'{{"id": {number}}}')
     change(table.load())
     if told_by == "load":
-        follow_remedy(calve, load(calve, table, '{"id": 3}', expect=1))
+        calve.follow_remedy(load(calve, table, '{"id": 3}', expect=1).stderr)
     else:
-        follow_remedy(calve, calve.call("maintain", table.name, expect=1))
+        calve.follow_remedy(calve.call("maintain", table.name, expect=1).stderr)
     load(calve, table, '{"id": 3}')
     calve.call("maintain", table.name)
     assert table.ids() == [*ids, 3]
@@ -183,7 +178,7 @@ def test_a_route_that_is_changed_without_its_tables_reads_nothing_again(calve, t
         assert "would double" in calve.call("offsets", "set", route.name, "--to", "history", expect=2).stderr
     else:
         remove_progress(route.load())
-    follow_remedy(calve, calve.call(*told_by, expect=1))
+    calve.follow_remedy(calve.call(*told_by, expect=1).stderr)
     topic.send([{"kind": "a", "id": 2}])
     calve.catch_up()
     assert calve.table("shop.events_a").ids() == [0, 1, 2]
@@ -206,7 +201,7 @@ def test_a_dropped_table_of_a_pattern_comes_back_as_it_was(calve, topic, name):
 
     before = traits()
     table.drop()
-    follow_remedy(calve, calve.catch_up(expect=1))
+    calve.follow_remedy(calve.catch_up(expect=1).stderr)
     calve.catch_up()
     assert traits() == before
 

@@ -1,5 +1,6 @@
 """Topics to tables that are not known beforehand."""
 
+import pytest
 from confluent_kafka.schema_registry import record_subject_name_strategy
 
 from harness.calve import IMPATIENT
@@ -167,6 +168,35 @@ def test_a_letter_of_a_table_lands_once_when_its_route_reads_it_again(calve, top
     assert "1 record will be read again" in calve.call("dlq", "retry", table.name).stdout
     calve.catch_up()
     assert table.ids() == [0, 1]
+
+
+def test_a_partition_that_a_new_topic_gets_later_is_decided_anew(calve, kafka):
+    topic = kafka.create_topic(2)
+    route = calve.route(topic, by={"field": "kind"}, dead_letter_limit="100%")
+    topic.send(Record({"kind": "a", "id": number}, partition=1) for number in range(4))
+    calve.catch_up()
+    topic = topic.recreate(partitions=1)
+    calve.follow_remedy(calve.catch_up(expect=1).stderr)
+    topic.grow(2)
+    topic.send([Record({"kind": "b", "id": 4}, partition=1), Record({"id": 5}, partition=1)])
+    calve.catch_up()
+    assert (calve.table("shop.events_b").ids(), route.dead_letters.count()) == ([4], 1)
+
+
+@pytest.mark.parametrize("table", ["shop.t1", "shop.t{1}"])
+def test_offsets_are_set_although_a_topic_of_a_pattern_has_been_deleted(calve, kafka, table):
+    stem = unique("part")
+    kept, deleted = (kafka.create_topic(1, f"{stem}_{number}") for number in (1, 2))
+    calve.route(None, "shop.parts", topic_pattern=stem + "_(.)", table=table)
+    kept.send([{"id": 0}])
+    deleted.send([{"id": 0}])
+    calve.catch_up()
+    deleted.delete()
+    kept.send([{"id": 1}])
+    calve.call("offsets", "set", "--all", "--to", "latest")
+    kept.send([{"id": 2}])
+    calve.catch_up()
+    assert set(calve.table("shop.t1").ids()) == {0, 2}
 
 
 def test_a_route_counts_a_retry_that_follows_a_rollback_past_another(calve, topic):

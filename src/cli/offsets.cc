@@ -79,6 +79,20 @@ Result<std::vector<Selected>> select(service::Config config, const Warehouse& wa
               arguments.topics.empty() ? ", or name one with --topic" : "");
 }
 
+// A pattern's table goes on without a topic that has been deleted, and so must a move of its offsets.
+Result<> leave_out_deleted_topics(std::vector<Selected>& tables) {
+  for (Selected& table : tables) {
+    if (table.options.is_routed || !table.options.properties.contains(ingest::route_property)) continue;
+    const kafka::Topics found = CALVE_TRY(table.cluster->describe(table.options.topics));
+    std::erase_if(table.options.topics, [&](const std::string& topic) {
+      return !found.at(topic) && found.at(topic).error().kind == ErrorKind::not_found;
+    });
+  }
+  std::erase_if(tables, [](const Selected& table) { return table.options.topics.empty(); });
+  if (!tables.empty()) return {};
+  return fail(ErrorKind::not_found, "none of the topics exists; create them, or correct the brokers");
+}
+
 // A route and its tables move together, which takes the route's configuration.
 Result<> check_is_ordinary(const Warehouse& warehouse, const catalog::TableName& name) {
   const auto property_of = [&](const catalog::TableName& of, std::string_view key) -> std::string {
@@ -174,7 +188,8 @@ Result<> set_offsets(const service::Overrides& overrides, const OffsetsArguments
   target.partition = arguments.partition;
   const Warehouse warehouse = CALVE_TRY(Warehouse::open(
       config, arguments.dry_run ? Warehouse::IfMissing::look_empty : Warehouse::IfMissing::create));
-  const std::vector<Selected> tables = CALVE_TRY(select(config, warehouse, arguments));
+  std::vector<Selected> tables = CALVE_TRY(select(config, warehouse, arguments));
+  if (arguments.topics.empty()) CALVE_TRY(leave_out_deleted_topics(tables));
   for (const Selected& table : tables) {
     if (!table.is_configured) CALVE_TRY(check_is_ordinary(warehouse, table.options.name));
   }

@@ -160,7 +160,8 @@ Result<> check_bounds(const TableOptions& options, const table::Progress& progre
       if (next > bounds.end) {
         return fail(stop,
                     "the log of {} was truncated: it ends at offset {}, but the table has read to {}. To go "
-                    "on from its end, run {}",
+                    "on, run {}. If the log has grown since, the table stops once more, to name the offset "
+                    "of the cut",
                     partition, bounds.end, next, nearest());
       }
     }

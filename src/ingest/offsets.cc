@@ -54,7 +54,12 @@ Result<table::Position> choose(const OffsetMove& move, const OffsetTarget& targe
           "the history of main has no offsets in the present topic {}; use --to earliest, latest or a time",
           partition.topic);
     case Kind::current:
-      if (from) return table::Position{std::clamp(*from, bounds.start, bounds.end)};
+      if (from && *from < bounds.start) return table::Position{bounds.start};
+      // The epoch lets a worker notice what was written before this offset since a truncation.
+      if (from) {
+        return table::Position{std::min(*from, bounds.end),
+                               basis.progress.position(source_of(partition.topic), partition.index).epoch};
+      }
       return fail(ErrorKind::invalid,
                   "the table has no offsets in the present topic {}; use --to earliest, latest or a time",
                   partition.topic);

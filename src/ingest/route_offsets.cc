@@ -64,7 +64,13 @@ void keep_decisions(const table::Progress& before, std::span<const OffsetMove> m
                     table::Sources& sources) {
   for (const OffsetMove& move : moves) {
     const std::string name = decided_source_of(move.partition.topic);
-    if (!sources.contains(name) && before.sources.contains(name)) sources[name] = before.sources.at(name);
+    if (!sources.contains(name) && before.sources.contains(name)) {
+      sources[name] = before.sources.at(name);
+      // A new log may lack some of the partitions, and get them later.
+      for (table::PartitionProgress& partition : sources[name].partitions | std::views::values) {
+        if (!move.from) partition.position = {};
+      }
+    }
     table::Position& decided = sources[name].partitions[move.partition.index].position;
     decided =
         !move.from || is_back(move) ? move.to : table::Position{std::min(decided.next, move.bounds.end)};
@@ -82,8 +88,9 @@ Result<> move_tables_after(Services services, const catalog::TableName& route) {
       const bool is_same_log = std::exchange(source.identity, progress.sources.at(name).identity) ==
                                progress.sources.at(name).identity;
       for (auto& [index, partition] : source.partitions) {
-        const int64_t decided = is_same_log ? progress.position(decided_source_of(*topic), index).next : 0;
-        if (partition.position.next > decided) partition.position = {decided};
+        const table::Position decided =
+            is_same_log ? progress.position(decided_source_of(*topic), index) : table::Position{};
+        if (partition.position.next > decided.next) partition.position = decided;
       }
     }
     table::note_undone(before, sources);

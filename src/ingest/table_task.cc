@@ -10,6 +10,7 @@
 #include "ingest/router.h"
 #include "ingest/table_setup.h"
 #include "ingest/telemetry.h"
+#include "kafka/truncation.h"
 
 namespace calve::ingest {
 namespace {
@@ -357,8 +358,9 @@ void TableTask::on_records(const kafka::Partition& partition, std::span<const ka
 void TableTask::on_read_failure(const kafka::Partition& partition, Error error) {
   if (!pipeline_ || interruption_) return;
   if (error.kind == ErrorKind::needs_decision) {
-    const std::string arguments =
-        fmt::format("--topic {} --partition {} --to OFFSET", partition.topic, partition.index);
+    const std::optional<int64_t> offset = kafka::parting_offset(error);
+    const std::string arguments = fmt::format("--topic {} --partition {} --to {}", partition.topic,
+                                              partition.index, offset ? std::to_string(*offset) : "OFFSET");
     error.message += fmt::format(". To go on from where the logs part, run {}", remedy(*options_, arguments));
   } else {
     error.kind = ErrorKind::unavailable;

@@ -1,6 +1,7 @@
 """The program under test, with a folder, a configuration file and a warehouse of its own."""
 
 import json
+import re
 import signal
 from collections.abc import Mapping
 from pathlib import Path
@@ -89,6 +90,13 @@ class Calve:
 
     def catch_up(self, expect: int = 0) -> Process:
         return self.call("run", "--until-caught-up", expect=expect)
+
+    def follow_remedy(self, error: str) -> str:
+        """Runs the first command that the error quotes, and returns the error."""
+        command = re.search("`calve (.*?)`", error)
+        assert command, error
+        self.call(*command[1].split())
+        return error
 
     def set_offsets(self, table: Table, to: str | int, *options: str | int) -> str:
         return self.call("offsets", "set", table.name, "--to", to, *options).stdout

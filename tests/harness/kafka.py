@@ -197,8 +197,11 @@ class Topic:
         for deletion in self.cluster.admin.delete_records([TopicPartition(self.name, 0, offset)]).values():
             deletion.result()
 
-    def recreate(self) -> "Topic":
+    def delete(self) -> None:
         admin = self.cluster.admin
         admin.delete_topics([self.name])[self.name].result()
         wait_until(f"{self.name} is gone", lambda: self.name not in admin.list_topics(timeout=10).topics)
-        return self.cluster.create_topic(self.partitions, self.name)
+
+    def recreate(self, partitions: int | None = None) -> "Topic":
+        self.delete()
+        return self.cluster.create_topic(partitions or self.partitions, self.name)
