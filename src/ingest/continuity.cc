@@ -2,12 +2,12 @@
 
 #include "base/text.h"
 #include "base/time_text.h"
+#include "table/own_table.h"
 #include "table/rewind.h"
 
 namespace calve::ingest {
 namespace {
 
-constexpr std::string_view source_prefix = "kafka:";
 constexpr auto stop = ErrorKind::needs_decision;
 
 bool has_rows_beyond(int64_t count, const iceberg::TableMetadata& table) {
@@ -15,6 +15,23 @@ bool has_rows_beyond(int64_t count, const iceberg::TableMetadata& table) {
   if (snapshot == nullptr) return false;
   const auto total = snapshot->summary.find("total-records");
   return total == snapshot->summary.end() || parse_number<int64_t>(total->second) > count;
+}
+
+// A route's offsets stand for rows in other tables, so neither kind of table can go on from the other's.
+Result<> check_role(const TableOptions& options, const iceberg::TableMetadata& table) {
+  const bool is_ledger = table.properties.contains(table::ledger_property);
+  if (options.route && !is_ledger && has_rows_beyond(0, table))
+    return fail(stop,
+                "a table of this name has rows, and a route keeps its place in an empty one; give the route "
+                "another name");
+  if (!options.route && is_ledger && !options.topics.empty()) {
+    return fail(
+        stop,
+        "it is a route's own table, whose records went to other tables. Give the table another name or, "
+        "to go on without those records, remove the table property {}",
+        table::ledger_property);
+  }
+  return {};
 }
 
 // With no progress to name the topics, a command that has no file needs to be told them.
@@ -31,11 +48,13 @@ std::string id_of(const table::Identity& identity, const char* key) {
 
 }  // namespace
 
-std::string source_of(std::string_view topic) { return std::string(source_prefix).append(topic); }
+std::string source_of(std::string_view topic) {
+  return std::string(table::topic_source_prefix).append(topic);
+}
 
 std::optional<std::string> topic_of(std::string_view source) {
-  if (!source.starts_with(source_prefix)) return std::nullopt;
-  return std::string(source.substr(source_prefix.size()));
+  if (!source.starts_with(table::topic_source_prefix)) return std::nullopt;
+  return std::string(source.substr(table::topic_source_prefix.size()));
 }
 
 table::Identity identity_of(const kafka::Topic& topic) {
@@ -73,7 +92,10 @@ Result<> check_table(const TableOptions& options, const iceberg::TableMetadata* 
                 "use --to current",
                 agrees.error().message, remedy(options, "--to history"));
   }
-  if (progress.follows_a_source()) return check_sink_is_gone(options, *table, progress);
+  CALVE_TRY(check_role(options, *table));
+  // An archive or a model has progress too, which says nothing of a topic.
+  if (options.topics.empty() ? progress.follows_a_source() : progress.follows_a_topic())
+    return check_sink_is_gone(options, *table, progress);
   if (claimed_uuid && *claimed_uuid != table->uuid) {
     return fail(stop,
                 "the table was dropped and created again: its UUID changed from {} to {}. To fill the new "
@@ -88,7 +110,7 @@ Result<> check_table(const TableOptions& options, const iceberg::TableMetadata* 
                 "run `calve adopt{}`",
                 options.command_flags);
   }
-  if (has_rows_beyond(progress.outcomes().rows, *table)) {
+  if (has_rows_beyond(progress.follows_a_source() ? 0 : progress.outcomes().rows, *table)) {
     return fail(stop,
                 "the table has rows but no record of where they came from, so any start could repeat or skip "
                 "some. Choose one with {}",

@@ -2,6 +2,7 @@
 
 #include "ingest/offsets.h"
 #include "ingest/quality_tally.h"
+#include "ingest/route_offsets.h"
 #include "ingest/table_setup.h"
 
 namespace calve::ingest {
@@ -43,6 +44,7 @@ Result<catalog::Table> Destination::load_or_create() {
 Result<Destination::Opened> Destination::open() {
   while (true) {
     catalog::Table table = CALVE_TRY(load_or_create());
+    if (CALVE_TRY(leave_route(environment_, table, *options_, Leaving::from_its_floor))) continue;
     uuid_ = table.metadata->uuid;
     const table::Progress progress = CALVE_TRY(table::read_progress(*table.metadata));
     const Instant surveyed_at = environment_.clock.now();

@@ -121,6 +121,10 @@ table::Sources sources_after(const Basis& basis, const OffsetTarget& target,
       if (index >= std::ssize(topic.partitions)) partition.position = {};
     }
   }
+  // The rows of a topic that is no longer listed have gone back too.
+  for (const auto& [name, source] : basis.history.sources) {
+    if (topic_of(name) && !target.leaves_out_topics) sources.try_emplace(name, source);
+  }
   for (const OffsetMove& move : moves) {
     const std::string source = source_of(move.partition.topic);
     table::PartitionProgress& partition = sources[source].partitions[move.partition.index];
@@ -226,7 +230,8 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
                       .run());
     if (committed.outcome != table::CommitOutcome::applied) continue;
     CALVE_TRY(environment.control.claim(format_as(options.name), table->metadata->uuid));
-    if (options.route) CALVE_TRY(move_tables_after(environment, options.name));
+    if (options.route) CALVE_TRY(move_tables_after(environment, options.name, basis.topics));
+    CALVE_TRY(leave_route(environment, *table, options, Leaving::from_offsets_just_set));
     return moves;
   }
   return fail(ErrorKind::conflict, "the table's offsets keep moving; stop its workers and try again");

@@ -30,6 +30,45 @@ Result<> restart(Services services, const catalog::TableName& name,
 
 bool is_back(const OffsetMove& move) { return move.to.next < move.from; }
 
+bool is_past_the_end(const TopicMap& topics, const kafka::Partition& partition, int64_t offset) {
+  const auto topic = topics.find(partition.topic);
+  return topic != topics.end() && partition.index < std::ssize(topic->second.partitions) &&
+         offset > topic->second.partitions[partition.index].end;
+}
+
+// A table has all its records below its route's floor, though its own offsets may not say so.
+void rise_to_floor(const table::Progress& route, table::Sources& sources) {
+  // One that has no progress at all may have been made anew, and must still stop.
+  if (sources.empty()) return;
+  for (const auto& [name, source] : route.sources) {
+    if (!topic_of(name) ||
+        sources.try_emplace(name, source.identity).first->second.identity != source.identity)
+      continue;
+    for (const auto& [index, floor] : source.partitions) {
+      table::Position& own = sources[name].partitions[index].position;
+      if (own.next < floor.position.next) own = floor.position;
+    }
+  }
+}
+
+// The route that has made the table, if the table has left it and that is yet to be noted.
+Result<std::optional<catalog::Table>> former_route(Services services, const catalog::Table& table,
+                                                   const TableOptions& options) {
+  const auto value_of = [](const iceberg::Properties& properties, std::string_view key) {
+    return properties.contains(key) ? properties.find(key)->second : "";
+  };
+  const std::string maker = value_of(table.metadata->properties, route_property);
+  const Result<catalog::TableName> name = catalog::TableName::parse(maker);
+  if (!name || maker == value_of(options.properties, route_property) ||
+      maker == value_of(table.metadata->properties, left_route_property))
+    return std::nullopt;
+  const Result<catalog::Table> route = services.catalog.load(*name);
+  if (!route && route.error().kind == ErrorKind::not_found) return std::nullopt;
+  if (!std::ranges::contains(CALVE_TRY(read_ledger(*CALVE_TRY(route).metadata)).tables, table.name))
+    return std::nullopt;
+  return *route;
+}
+
 }  // namespace
 
 bool goes_back(std::span<const OffsetMove> moves) { return std::ranges::any_of(moves, is_back); }
@@ -77,7 +116,7 @@ void keep_decisions(const table::Progress& before, std::span<const OffsetMove> m
   }
 }
 
-Result<> move_tables_after(Services services, const catalog::TableName& route) {
+Result<> move_tables_after(Services services, const catalog::TableName& route, const TopicMap& topics) {
   const catalog::Table ledger = CALVE_TRY(services.catalog.load(route));
   const table::Progress progress = CALVE_TRY(table::read_progress(*ledger.metadata));
   const auto follow = [&](table::Sources& sources) {
@@ -90,7 +129,10 @@ Result<> move_tables_after(Services services, const catalog::TableName& route) {
       for (auto& [index, partition] : source.partitions) {
         const table::Position decided =
             is_same_log ? progress.position(decided_source_of(*topic), index) : table::Position{};
-        if (partition.position.next > decided.next) partition.position = decided;
+        // One that something else has fed meanwhile may be ahead of a route that has not gone back.
+        const bool is_undone = !is_same_log || progress.at(name, index).undone_end > decided.next ||
+                               is_past_the_end(topics, {*topic, index}, partition.position.next);
+        if (is_undone && partition.position.next > decided.next) partition.position = decided;
       }
     }
     table::note_undone(before, sources);
@@ -126,23 +168,9 @@ Result<> lower_floor(Services services, const catalog::TableName& route, const c
     return ledger.error().kind == ErrorKind::not_found ? Result<>() : std::unexpected(ledger.error());
   if (std::ranges::all_of(moves, [](const OffsetMove& move) { return move.from && !is_back(move); }))
     return {};
-  // The others have all their records below the floor, though their own offsets may not say so.
   const table::Progress progress = CALVE_TRY(table::read_progress(*ledger->metadata));
-  const auto rise = [&](table::Sources& sources) {
-    const bool is_blank = sources.empty();
-    for (const auto& [name, source] : progress.sources) {
-      // One that has no progress at all may have been made anew, and must still stop.
-      if (!topic_of(name) || is_blank ||
-          sources.try_emplace(name, source.identity).first->second.identity != source.identity)
-        continue;
-      for (const auto& [index, floor] : source.partitions) {
-        table::Position& own = sources[name].partitions[index].position;
-        if (own.next < floor.position.next) own = floor.position;
-      }
-    }
-  };
   for (const catalog::TableName& other : CALVE_TRY(read_ledger(*ledger->metadata)).tables) {
-    if (other != table) CALVE_TRY(restart(services, other, rise));
+    if (other != table) CALVE_TRY(restart(services, other, std::bind_front(rise_to_floor, progress)));
   }
   return restart(services, route, [&](table::Sources& sources) {
     for (const OffsetMove& move : moves) {
@@ -152,6 +180,19 @@ Result<> lower_floor(Services services, const catalog::TableName& route, const c
       if (const int64_t to = std::max(move.to.next, move.bounds.start); to < floor.next) floor = {to};
     }
   });
+}
+
+Result<bool> leave_route(Services services, const catalog::Table& table, const TableOptions& options,
+                         Leaving leaving) {
+  const std::optional<catalog::Table> route = CALVE_TRY(former_route(services, table, options));
+  if (!route) return false;
+  if (leaving == Leaving::from_its_floor) {
+    const table::Progress progress = CALVE_TRY(table::read_progress(*route->metadata));
+    CALVE_TRY(restart(services, table.name, std::bind_front(rise_to_floor, progress)));
+  }
+  const iceberg::SetProperties note{{{std::string(left_route_property), format_as(route->name)}}};
+  CALVE_TRY(services.catalog.commit(table.name, {{iceberg::AssertTableUuid{table.metadata->uuid}}, {note}}));
+  return true;
 }
 
 }  // namespace calve::ingest

@@ -46,6 +46,8 @@ struct Rule {
 
 // The table property that names the route that made a table.
 constexpr std::string_view route_property = "calve.route";
+// Names it too, once the table has left it.
+constexpr std::string_view left_route_property = "calve.left-route";
 
 // Topics to tables that are not known beforehand: by a rule for each record, or by the name of each topic.
 struct RouteOptions {

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ingest/added_columns.h"
 #include "ingest/refinery.h"
+#include "ingest/route_options.h"
 #include "table/committer.h"
 #include "table/own_table.h"
 #include "table/parquet_names.h"
@@ -183,6 +184,8 @@ Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, con
   if (const std::string logic(table::provenance_property);
       table.properties.contains(logic) && !options.properties.contains(logic))
     change.updates.emplace_back(iceberg::RemoveProperties{{logic}});
+  if (const std::string left(left_route_property); options.is_routed && table.properties.contains(left))
+    change.updates.emplace_back(iceberg::RemoveProperties{{left}});
   const std::string needs(needs_property);
   if (const std::string setting(setting_to_note(options)); !setting.empty()) {
     add_all(change.updates, CALVE_TRY(iceberg::plan_properties(table, {{needs, setting}})));

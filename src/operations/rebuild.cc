@@ -111,6 +111,14 @@ class Rebuild {
                     log_.table().name, topic);
       }
     }
+    for (const auto& [name, source] : before_.sources) {
+      const std::optional<std::string> topic = ingest::topic_of(name);
+      const auto has_records = [](const auto& partition) { return partition.second.outcomes.total() > 0; };
+      if (topic && !std::ranges::contains(options_.topics, *topic) &&
+          std::ranges::any_of(source.partitions, has_records))
+        CALVE_TRY(
+            unless_allowed(fmt::format("it has records of the topic {}, which it no longer lists", *topic)));
+    }
     if (const auto lead = find_lead(options_, before_, log_.progress())) {
       CALVE_TRY(unless_allowed(fmt::format(
           "{} has not yet read some records of {} that this table has, and Kafka may have lost them",

@@ -114,6 +114,11 @@ bool Progress::follows_a_source() const {
   return sources.size() > sources.count(pushed_source) + sources.count(retries_source);
 }
 
+bool Progress::follows_a_topic() const {
+  return std::ranges::any_of(
+      sources, [](const auto& source) { return source.first.starts_with(topic_source_prefix); });
+}
+
 bool Progress::covers(const Mark& mark) const {
   for (const auto& [source, ends] : mark.ends) {
     for (int32_t partition = 0; partition < std::ssize(ends); ++partition) {

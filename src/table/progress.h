@@ -95,6 +95,8 @@ struct Mark {
   std::map<std::string, std::vector<int64_t>> ends;
 };
 
+// A topic's name follows.
+constexpr std::string_view topic_source_prefix = "kafka:";
 // Records that came by HTTP or from files. Its one partition counts them.
 constexpr const char* pushed_source = "pushed";
 // The dead letters that have been retried or discarded.
@@ -121,6 +123,7 @@ struct Progress {
   [[nodiscard]] Outcomes outcomes() const;
   // Whether it has a source that it can lag behind, or read again.
   [[nodiscard]] bool follows_a_source() const;
+  [[nodiscard]] bool follows_a_topic() const;
   // Of the last commit that has changed what the table of dead letters should hold.
   [[nodiscard]] int64_t last_letters_sequence() const {
     return dead_letters.empty() ? rebuild_sequence : dead_letters.back().sequence;
