@@ -53,6 +53,28 @@ def test_the_history_takes_back_a_topic_that_is_off_the_list(calve, topic, kafka
     assert table.ids() == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_the_history_is_refused_where_such_a_topic_cannot_go_back(calve, topic, kafka, is_routed):
+    def read(*topics):
+        if is_routed:
+            calve.route(list(topics), by=BY_KIND)
+        else:
+            calve.define(list(topics), table.name)
+
+    second, table = kafka.create_topic(), calve.table("shop.events_a")
+    read(topic)
+    topic.send(of_kind("a", 0, 1))
+    calve.catch_up()
+    snapshot = table.snapshot_id()
+    read(topic, second)
+    second.send(of_kind("a", 1, 2))
+    calve.catch_up()
+    read(topic)
+    table.load().manage_snapshots().rollback_to_snapshot(snapshot).commit()
+    refused = calve.call("offsets", "set", table.name, "--to", "history", expect=2)
+    assert f"rows of the topic {second.name} were undone too" in refused.stderr
+
+
 def test_a_route_does_not_go_on_from_a_table(calve, topic):
     calve.define(topic)
     topic.send(of_kind("a", 0, 1))
@@ -107,14 +129,16 @@ def test_an_archive_does_not_read_its_rows_again(calve, topic):
     assert archive.ids() == [0]
 
 
-@pytest.mark.parametrize("way", ["plain", "route"])
-def test_a_table_that_leaves_its_route_does_not_read_what_a_retry_gave_it(calve, topic, way):
+@pytest.mark.parametrize(("way", "sets_offsets"), [("plain", False), ("plain", True), ("route", False)])
+def test_a_table_that_leaves_its_route_does_not_read_what_a_retry_gave_it(calve, topic, way, sets_offsets):
     route, table = calve.route(topic, by=BY_KIND, max_tables=1), calve.table("shop.events_b")
     topic.send(of_kind("a", 0, 2) + of_kind("b", 2, 4))
     calve.catch_up()
     calve.route(topic, by=BY_KIND)
     calve.call("dlq", "retry", route.name)
     take_over(calve, topic, way, table.name)
+    if sets_offsets:
+        calve.set_offsets(table, "current")
     topic.send(of_kind("b", 4, 5))
     calve.catch_up()
     assert table.ids() == [2, 3, 4]
@@ -133,6 +157,21 @@ def test_a_table_that_has_left_its_route_can_be_set_back(calve, kafka, has_run):
     calve.set_offsets(table, "earliest")
     calve.catch_up()
     assert table.ids() == [0, 0, 1]
+
+
+def test_a_table_that_has_left_its_route_goes_on_from_a_rebuild(calve, topic):
+    table = calve.table("shop.events_a")
+    calve.define(topic, "shop.bronze", keep_raw=True)
+    topic.send(of_kind("a", 0, 2))
+    calve.catch_up()
+    forget(calve)
+    calve.route(topic, by=BY_KIND)
+    topic.send(of_kind("a", 2, 4))
+    calve.catch_up()
+    take_over(calve, topic, "plain", table.name)
+    calve.call("rebuild", table.name, "--from", "shop.bronze", "--allow-gaps")
+    calve.catch_up()
+    assert table.ids() == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("way", ["plain", "route"])

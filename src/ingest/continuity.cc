@@ -20,10 +20,11 @@ bool has_rows_beyond(int64_t count, const iceberg::TableMetadata& table) {
 // A route's offsets stand for rows in other tables, so neither kind of table can go on from the other's.
 Result<> check_role(const TableOptions& options, const iceberg::TableMetadata& table) {
   const bool is_ledger = table.properties.contains(table::ledger_property);
-  if (options.route && !is_ledger && has_rows_beyond(0, table))
+  if (options.route && !is_ledger && has_rows_beyond(0, table)) {
     return fail(stop,
                 "a table of this name has rows, and a route keeps its place in an empty one; give the route "
                 "another name");
+  }
   if (!options.route && is_ledger && !options.topics.empty()) {
     return fail(
         stop,

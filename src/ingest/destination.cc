@@ -1,8 +1,8 @@
 #include "ingest/destination.h"
 
+#include "ingest/departure.h"
 #include "ingest/offsets.h"
 #include "ingest/quality_tally.h"
-#include "ingest/route_offsets.h"
 #include "ingest/table_setup.h"
 
 namespace calve::ingest {
@@ -44,9 +44,18 @@ Result<catalog::Table> Destination::load_or_create() {
 Result<Destination::Opened> Destination::open() {
   while (true) {
     catalog::Table table = CALVE_TRY(load_or_create());
-    if (CALVE_TRY(leave_route(environment_, table, *options_, Leaving::from_its_floor))) continue;
     uuid_ = table.metadata->uuid;
     const table::Progress progress = CALVE_TRY(table::read_progress(*table.metadata));
+    if (const auto departure = CALVE_TRY(Departure::of(table, *options_, environment_.catalog))) {
+      table::Commit commit{.table_uuid = uuid_,
+                           .restart = table::Restart{progress.sequence, progress.sources}};
+      rise_to_floor(departure->floor, commit.restart->sources);
+      departure->settle_in(commit);
+      CALVE_TRY(table::Committer(environment_.catalog, options_->name, std::move(commit), environment_.clock,
+                                 environment_.random)
+                    .run());
+      continue;
+    }
     const Instant surveyed_at = environment_.clock.now();
     const TopicMap topics =
         CALVE_TRY(require(CALVE_TRY(environment_.cluster.survey(options_->topics)), options_->topics));

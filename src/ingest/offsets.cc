@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/time_text.h"
+#include "ingest/departure.h"
 #include "ingest/route_offsets.h"
 #include "ingest/route_options.h"
 #include "ingest/table_setup.h"
@@ -106,6 +107,24 @@ Result<std::vector<OffsetMove>> plan_moves(kafka::Cluster& cluster, const Basis&
   return moves;
 }
 
+// That takes an offset to go back to and, for a routed table, a move of its route.
+Result<> check_unlisted_topics_go_back(const TableOptions& options, const Basis& basis) {
+  for (const auto& [name, source] : basis.progress.sources) {
+    const std::optional<std::string> topic = topic_of(name);
+    if (!topic || std::ranges::contains(options.topics, *topic) ||
+        (!options.is_routed && basis.history.sources.contains(name)))
+      continue;
+    for (const auto& [index, partition] : source.partitions) {
+      if (partition.outcomes == basis.history.at(name, index).outcomes) continue;
+      return fail(ErrorKind::invalid,
+                  "rows of the topic {} were undone too; list it again first, or use --to current to go on "
+                  "without them",
+                  *topic);
+    }
+  }
+  return {};
+}
+
 // Counts carry on, since the rows stay; after a rollback they are those of the rows that are left.
 table::Sources sources_after(const Basis& basis, const OffsetTarget& target,
                              std::span<const OffsetMove> moves) {
@@ -175,6 +194,9 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
     if (!table && table.error().kind != ErrorKind::not_found) return std::unexpected(table.error());
     Basis basis;
     if (table) basis.progress = CALVE_TRY(table::read_progress(*table->metadata));
+    const auto departure =
+        table ? CALVE_TRY(Departure::of(*table, options, environment.catalog)) : std::nullopt;
+    if (departure) rise_to_floor(departure->floor, basis.progress.sources);
     if (table && target.kind == Kind::history) {
       const bool has_lost_progress = basis.progress.sequence == 0;
       if (options.route && !has_lost_progress && !table::check_history(*table->metadata, basis.progress)) {
@@ -188,6 +210,7 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
               .value_or(table::Progress{});
       // Its tables may be past its floor, and must stay there.
       if (options.route && has_lost_progress) basis.progress.sources = basis.history.sources;
+      CALVE_TRY(check_unlisted_topics_go_back(options, basis));
     }
     // Any move accepts the history as it is, for the partitions that it leaves out too.
     if (table && (target.partition || target.leaves_out_topics) &&
@@ -223,6 +246,10 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
       const iceberg::Snapshot* last = table->metadata->find_snapshot(basis.history.snapshot_id);
       if (last != nullptr && goes_back(moves)) table::forget_later_deletes(commit, *last);
     }
+    if (departure) {
+      commit.restart->sources.insert(basis.progress.sources.begin(), basis.progress.sources.end());
+      departure->settle_in(commit);
+    }
     if (options.route) keep_decisions(basis.progress, moves, commit.restart->sources);
     const table::Committed committed =
         CALVE_TRY(table::Committer(environment.catalog, options.name, std::move(commit), environment.clock,
@@ -230,8 +257,7 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
                       .run());
     if (committed.outcome != table::CommitOutcome::applied) continue;
     CALVE_TRY(environment.control.claim(format_as(options.name), table->metadata->uuid));
-    if (options.route) CALVE_TRY(move_tables_after(environment, options.name, basis.topics));
-    CALVE_TRY(leave_route(environment, *table, options, Leaving::from_offsets_just_set));
+    if (options.route) CALVE_TRY(move_tables_after(environment, options.name));
     return moves;
   }
   return fail(ErrorKind::conflict, "the table's offsets keep moving; stop its workers and try again");

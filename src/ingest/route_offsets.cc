@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ingest/departure.h"
 #include "ingest/ledger.h"
 #include "table/rewind.h"
 
@@ -29,45 +30,6 @@ Result<> restart(Services services, const catalog::TableName& name,
 }
 
 bool is_back(const OffsetMove& move) { return move.to.next < move.from; }
-
-bool is_past_the_end(const TopicMap& topics, const kafka::Partition& partition, int64_t offset) {
-  const auto topic = topics.find(partition.topic);
-  return topic != topics.end() && partition.index < std::ssize(topic->second.partitions) &&
-         offset > topic->second.partitions[partition.index].end;
-}
-
-// A table has all its records below its route's floor, though its own offsets may not say so.
-void rise_to_floor(const table::Progress& route, table::Sources& sources) {
-  // One that has no progress at all may have been made anew, and must still stop.
-  if (sources.empty()) return;
-  for (const auto& [name, source] : route.sources) {
-    if (!topic_of(name) ||
-        sources.try_emplace(name, source.identity).first->second.identity != source.identity)
-      continue;
-    for (const auto& [index, floor] : source.partitions) {
-      table::Position& own = sources[name].partitions[index].position;
-      if (own.next < floor.position.next) own = floor.position;
-    }
-  }
-}
-
-// The route that has made the table, if the table has left it and that is yet to be noted.
-Result<std::optional<catalog::Table>> former_route(Services services, const catalog::Table& table,
-                                                   const TableOptions& options) {
-  const auto value_of = [](const iceberg::Properties& properties, std::string_view key) {
-    return properties.contains(key) ? properties.find(key)->second : "";
-  };
-  const std::string maker = value_of(table.metadata->properties, route_property);
-  const Result<catalog::TableName> name = catalog::TableName::parse(maker);
-  if (!name || maker == value_of(options.properties, route_property) ||
-      maker == value_of(table.metadata->properties, left_route_property))
-    return std::nullopt;
-  const Result<catalog::Table> route = services.catalog.load(*name);
-  if (!route && route.error().kind == ErrorKind::not_found) return std::nullopt;
-  if (!std::ranges::contains(CALVE_TRY(read_ledger(*CALVE_TRY(route).metadata)).tables, table.name))
-    return std::nullopt;
-  return *route;
-}
 
 }  // namespace
 
@@ -107,16 +69,18 @@ void keep_decisions(const table::Progress& before, std::span<const OffsetMove> m
       sources[name] = before.sources.at(name);
       // A new log may lack some of the partitions, and get them later.
       for (table::PartitionProgress& partition : sources[name].partitions | std::views::values) {
-        if (!move.from) partition.position = {};
+        if (!move.from) partition = {};
       }
     }
-    table::Position& decided = sources[name].partitions[move.partition.index].position;
-    decided =
-        !move.from || is_back(move) ? move.to : table::Position{std::min(decided.next, move.bounds.end)};
+    table::PartitionProgress& decided = sources[name].partitions[move.partition.index];
+    const int64_t reached = std::max(decided.position.next, is_back(move) ? *move.from : 0);
+    decided.position =
+        !move.from || is_back(move) ? move.to : table::Position{std::min(reached, move.bounds.end)};
+    if (decided.position.next < reached) decided.undone_end = std::max(decided.undone_end, reached);
   }
 }
 
-Result<> move_tables_after(Services services, const catalog::TableName& route, const TopicMap& topics) {
+Result<> move_tables_after(Services services, const catalog::TableName& route) {
   const catalog::Table ledger = CALVE_TRY(services.catalog.load(route));
   const table::Progress progress = CALVE_TRY(table::read_progress(*ledger.metadata));
   const auto follow = [&](table::Sources& sources) {
@@ -130,8 +94,8 @@ Result<> move_tables_after(Services services, const catalog::TableName& route, c
         const table::Position decided =
             is_same_log ? progress.position(decided_source_of(*topic), index) : table::Position{};
         // One that something else has fed meanwhile may be ahead of a route that has not gone back.
-        const bool is_undone = !is_same_log || progress.at(name, index).undone_end > decided.next ||
-                               is_past_the_end(topics, {*topic, index}, partition.position.next);
+        const bool is_undone =
+            !is_same_log || progress.at(decided_source_of(*topic), index).undone_end > decided.next;
         if (is_undone && partition.position.next > decided.next) partition.position = decided;
       }
     }
@@ -180,19 +144,6 @@ Result<> lower_floor(Services services, const catalog::TableName& route, const c
       if (const int64_t to = std::max(move.to.next, move.bounds.start); to < floor.next) floor = {to};
     }
   });
-}
-
-Result<bool> leave_route(Services services, const catalog::Table& table, const TableOptions& options,
-                         Leaving leaving) {
-  const std::optional<catalog::Table> route = CALVE_TRY(former_route(services, table, options));
-  if (!route) return false;
-  if (leaving == Leaving::from_its_floor) {
-    const table::Progress progress = CALVE_TRY(table::read_progress(*route->metadata));
-    CALVE_TRY(restart(services, table.name, std::bind_front(rise_to_floor, progress)));
-  }
-  const iceberg::SetProperties note{{{std::string(left_route_property), format_as(route->name)}}};
-  CALVE_TRY(services.catalog.commit(table.name, {{iceberg::AssertTableUuid{table.metadata->uuid}}, {note}}));
-  return true;
 }
 
 }  // namespace calve::ingest

@@ -20,7 +20,7 @@ void keep_decisions(const table::Progress& before, std::span<const OffsetMove> m
                     table::Sources& sources);
 
 // After a route's own move: brings back its tables that have what it is to read again, or are in another log.
-Result<> move_tables_after(Services services, const catalog::TableName& route, const TopicMap& topics);
+Result<> move_tables_after(Services services, const catalog::TableName& route);
 
 // Records that one table reads again go to no other, so they would be lost or doubled under another rule than
 // they first had. `coming` is the rule that the route is configured with, if that is known.
@@ -30,11 +30,5 @@ Result<> check_rule_is_unchanged(Services services, const catalog::TableName& ro
 // Before one table's move: has its route read from no later than there, for that table alone.
 Result<> lower_floor(Services services, const catalog::TableName& route, const catalog::TableName& table,
                      std::span<const OffsetMove> moves);
-
-// For a table that a route has made, and that the configuration now feeds otherwise. Its own offsets may be
-// before rows that a retry gave it. True if the table has changed, which it does once.
-enum class Leaving : uint8_t { from_its_floor, from_offsets_just_set };
-Result<bool> leave_route(Services services, const catalog::Table& table, const TableOptions& options,
-                         Leaving leaving);
 
 }  // namespace calve::ingest

@@ -3,6 +3,7 @@
 #include "base/retry.h"
 #include "base/text.h"
 #include "ingest/continuity.h"
+#include "ingest/departure.h"
 #include "operations/receipt.h"
 #include "operations/redraft.h"
 #include "sql/row_sql.h"
@@ -115,9 +116,10 @@ class Rebuild {
       const std::optional<std::string> topic = ingest::topic_of(name);
       const auto has_records = [](const auto& partition) { return partition.second.outcomes.total() > 0; };
       if (topic && !std::ranges::contains(options_.topics, *topic) &&
-          std::ranges::any_of(source.partitions, has_records))
+          std::ranges::any_of(source.partitions, has_records)) {
         CALVE_TRY(
             unless_allowed(fmt::format("it has records of the topic {}, which it no longer lists", *topic)));
+      }
     }
     if (const auto lead = find_lead(options_, before_, log_.progress())) {
       CALVE_TRY(unless_allowed(fmt::format(
@@ -236,6 +238,8 @@ class Rebuild {
         return table::head_of(base) == table::head_of(now);
       };
       commit.extras = table::mark_migration;
+      if (const auto departure = CALVE_TRY(ingest::Departure::of(now, options_, services_.catalog)))
+        departure->settle_in(commit);
       table::Committer committer(services_.catalog, options_.name, std::move(commit), services_.clock,
                                  services_.random);
       const table::Committed committed = CALVE_TRY(committer.run_patiently());

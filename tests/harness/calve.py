@@ -23,6 +23,10 @@ IMPATIENT = {
 }
 
 
+def names_of(topics: Topic | list[Topic]) -> str | list[str]:
+    return topics.name if isinstance(topics, Topic) else [topic.name for topic in topics]
+
+
 class Calve:
     """Change `config` freely: it is written to calve.yaml before each command, if it has been added to."""
 
@@ -50,12 +54,13 @@ class Calve:
         self.config["kafka"]["main"]["properties"].update(properties)
 
     def define(self, topics: Topic | list[Topic], name: str = "shop.events", **options: object) -> Table:
-        source = topics.name if isinstance(topics, Topic) else [topic.name for topic in topics]
-        self.config["tables"][name] = {"topic": source, **options}
+        self.config["tables"][name] = {"topic": names_of(topics), **options}
         return self.table(name)
 
-    def route(self, topic: Topic | None, name: str = "shop.events", **options: object) -> Table:
-        source = {"topic": topic.name} if topic else {}
+    def route(
+        self, topics: Topic | list[Topic] | None, name: str = "shop.events", **options: object
+    ) -> Table:
+        source = {"topic": names_of(topics)} if topics else {}
         self.config.setdefault("routes", {})[name] = {**source, **options}
         return self.table(name)
 
