@@ -49,8 +49,8 @@ class Lake:
     def __init__(self, calve, kafka, minio, postgres):
         bucket = use_bucket(calve, minio)
         use_postgres(calve, postgres)
-        # Short, so that every engine has to renew its token.
-        calve.config["access"] = {"require_key": True, "token_lifetime": "30s"}
+        # Short, so that engines have to renew their tokens; Java needs over 3 s of the last tenth for that.
+        calve.config["access"] = {"require_key": True, "token_lifetime": "1m"}
         self.calve = calve
         self.topics = {
             name: kafka.create_topic(2) for name in ("clicks", "evolved", "keyed", "spark", "trino", "flink")
