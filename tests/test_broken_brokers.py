@@ -12,7 +12,7 @@ def of_a_kind(start, stop):
     return [{"kind": "a", "id": number} for number in range(start, stop)]
 
 
-def test_what_is_written_after_a_truncation_lands_by_the_commands_that_the_stops_name(tmp_path):
+def test_what_is_written_after_a_truncation_lands_by_the_command_that_the_stop_names(tmp_path):
     with Broker(tmp_path / "kafka") as broker, ExitStack() as stack:
         cluster, cases, replicas = Cluster(broker.address), [], {}
         for is_routed, written_since in product([False, True], [0, 3, 30]):
@@ -38,18 +38,28 @@ def test_what_is_written_after_a_truncation_lands_by_the_commands_that_the_stops
         for calve, topic, origin, table, written_since in cases:
             topic.wait_until_served()
             topic.send(of_a_kind(100, 100 + written_since), cluster.producer())
-            if written_since < 10:
-                assert "truncated" in calve.follow_remedy(calve.catch_up(expect=1).stderr)
-            else:
-                calve.set_offsets(origin, "current")  # It moves nothing, and must hide nothing.
-            if written_since > 0:
-                worker = calve.start()
-                message = calve.wait_for_status(origin, state="stopped")["message"]
-                worker.terminate()
-                assert "--partition 0 --to 10" in calve.follow_remedy(message)
+            worker = calve.start()
+            message = calve.wait_for_status(origin, state="stopped")["message"]
+            worker.terminate()
+            assert "the log was cut at offset 10" in calve.set_offsets(origin, "current", "--dry-run")
+            assert "truncated" in calve.follow_remedy(message)
             topic.send(of_a_kind(200, 201), cluster.producer())
             calve.catch_up()
-            assert table.ids() == [*range(20), *range(100, 100 + written_since), 200]
+            landed = [*range(20), *range(100, 100 + written_since), 200]
+            assert table.ids() == landed
+
+            if written_since == 30:
+                before = next(
+                    each for each in table.load().snapshots() if each.summary["total-records"] == "20"
+                )
+                rollback = ("rollback", table.name, "--to", before.snapshot_id, "--reread")
+                if table is origin:
+                    calve.call(*rollback)
+                    calve.set_offsets(table, "current")
+                    calve.catch_up()
+                else:
+                    assert "where the log was cut" in calve.call(*rollback, expect=1).stderr
+                assert table.ids() == landed
 
 
 def test_a_group_without_a_coordinator_is_named_instead_of_waited_for_in_silence(tmp_path):

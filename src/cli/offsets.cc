@@ -153,9 +153,12 @@ std::string effect_of(const ingest::OffsetMove& move) {
                        format_count(std::max<int64_t>(to - move.bounds.start, 0), "offset"),
                        format_count(std::max<int64_t>(move.bounds.stable_end - to, 0)));
   }
-  const std::string distance = format_count(std::abs(to - *move.from), "offset");
-  if (to > *move.from) return fmt::format("gap of {}, which the table will never get", distance);
-  if (to < *move.from) return fmt::format("overlap of {}, which will be read again", distance);
+  if (move.cut)
+    return fmt::format("the log was cut at offset {}, and what came since will be read", *move.cut);
+  if (to > *move.from)
+    return fmt::format("gap of {}, which the table will never get", format_count(to - *move.from, "offset"));
+  if (to < *move.from)
+    return fmt::format("overlap of {}, which will be read again", format_count(move.furthest - to, "offset"));
   return "unchanged";
 }
 
@@ -207,6 +210,9 @@ Result<> set_offsets(const service::Overrides& overrides, const OffsetsArguments
     for (const ingest::OffsetMove& moved : CALVE_TRY(move(table, arguments.dry_run))) {
       fmt::print("{}: {}: {} -> {}: {}\n", table.options.name, moved.partition,
                  moved.from ? std::to_string(*moved.from) : "none", moved.to.next, effect_of(moved));
+      if (!moved.undone_from) continue;
+      fmt::print("{}: {}: its rows from offsets {} to {} were rolled back, and stay out\n",
+                 table.options.name, moved.partition, *moved.undone_from, moved.to.next - 1);
     }
   }
   if (arguments.dry_run) fmt::print("Dry run: nothing was changed.\n");

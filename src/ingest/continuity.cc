@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/time_text.h"
+#include "ingest/ledger.h"
 #include "table/own_table.h"
 #include "table/rewind.h"
 
@@ -45,6 +46,11 @@ std::string topic_flags(const TableOptions& options) {
 std::string id_of(const table::Identity& identity, const char* key) {
   const auto found = identity.find(key);
   return found == identity.end() ? "" : found->second;
+}
+
+// `current` keeps every other partition where it is, which `earliest` would not.
+std::string nearest_way_on(const TableOptions& options, const kafka::Partition& partition) {
+  return remedy(options, fmt::format("--topic {} --to current", partition.topic));
 }
 
 }  // namespace
@@ -164,28 +170,31 @@ Result<> check_identities(const TableOptions& options, const table::Progress& pr
   return {};
 }
 
+Error truncation(const TableOptions& options, const kafka::Partition& partition, std::string_view sign) {
+  return {stop, fmt::format("the log of {} was truncated: {}. To go on from where it was cut, run {}",
+                            partition, sign, nearest_way_on(options, partition))};
+}
+
 Result<> check_bounds(const TableOptions& options, const table::Progress& progress, const TopicMap& topics) {
+  // It is its route that knows how far a routed table has got.
+  if (options.is_routed) return {};
   for (const auto& [name, topic] : topics) {
     if (!progress.sources.contains(source_of(name))) continue;
     for (int32_t index = 0; index < std::ssize(topic.partitions); ++index) {
       const kafka::PartitionBounds& bounds = topic.partitions[index];
       const int64_t next = progress.position(source_of(name), index).next;
       const kafka::Partition partition{name, index};
-      // `current` keeps every other partition where it is, which `earliest` would not.
-      const auto nearest = [&] { return remedy(options, fmt::format("--topic {} --to current", name)); };
-      // It is the floor of its route that says how far a routed table has got.
-      if (next < bounds.start && !options.is_routed) {
+      if (next < bounds.start) {
         return fail(stop,
                     "offsets {} to {} of {} were deleted, by retention or on request, before they were read. "
                     "To go on from offset {} without them, run {}",
-                    next, bounds.start - 1, partition, bounds.start, nearest());
+                    next, bounds.start - 1, partition, bounds.start, nearest_way_on(options, partition));
       }
-      if (next > bounds.end) {
-        return fail(stop,
-                    "the log of {} was truncated: it ends at offset {}, but the table has read to {}. To go "
-                    "on, run {}. If the log has grown since, the table stops once more, to name the offset "
-                    "of the cut",
-                    partition, bounds.end, next, nearest());
+      const int64_t furthest = std::max(next, progress.position(decided_source_of(name), index).next);
+      if (furthest > bounds.end) {
+        return std::unexpected(truncation(
+            options, partition,
+            fmt::format("it ends at offset {}, but the table has read to {}", bounds.end, furthest)));
       }
     }
   }

@@ -43,6 +43,9 @@ Result<> check_table(const TableOptions& options, const iceberg::TableMetadata* 
 Result<> check_identities(const TableOptions& options, const table::Progress& progress,
                           const TopicMap& topics);
 
+// `sign` says how it was noticed.
+Error truncation(const TableOptions& options, const kafka::Partition& partition, std::string_view sign);
+
 // `topics` was surveyed after `progress` was read. Topics that have no progress pass.
 Result<> check_bounds(const TableOptions& options, const table::Progress& progress, const TopicMap& topics);
 

@@ -1,7 +1,7 @@
 #include "ingest/destination.h"
 
 #include "ingest/departure.h"
-#include "ingest/offsets.h"
+#include "ingest/offset_plan.h"
 #include "ingest/quality_tally.h"
 #include "ingest/table_setup.h"
 
@@ -129,6 +129,7 @@ Result<table::Commit> Destination::prepare(Batch& batch, const Marks& marks) {
   CALVE_TRY(check_identities(*options_, opened_at_, topics));
 
   table::Commit commit{.table_uuid = uuid_,
+                       .restart_sequence = opened_at_.restart_sequence,
                        .dead_letters_drained = dead_letters_.drained(),
                        .marks = marks,
                        .migration = migration_};

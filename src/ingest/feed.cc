@@ -18,13 +18,15 @@ void Feed::route(Routing routing) {
     const auto positions = tables | std::views::transform([&](TableTask* table) {
                              return table->intake()->position(partition);
                            });
-    const table::Position furthest_behind = std::ranges::min(positions, {}, &table::Position::next);
+    // Of those, the oldest epoch is the likeliest to have been cut off. As unsigned, none comes last.
+    table::Position first = std::ranges::min(positions, {}, [](table::Position position) {
+      return std::pair(position.next, static_cast<uint32_t>(position.epoch));
+    });
     Stream& stream = streams_[partition];
-    if (stream.next != furthest_behind.next) {
-      starting[partition] = {furthest_behind.next, furthest_behind.epoch};
-    }
+    if (first.epoch < 0 && first.next == stream.position.next) first = stream.position;
+    if (first != stream.position) starting[partition] = {first.next, first.epoch};
     tables_.insert(tables_.end(), tables.begin(), tables.end());
-    stream = {std::move(tables), furthest_behind.next};
+    stream = {std::move(tables), first};
   }
   std::ranges::sort(tables_);
   tables_.erase(std::ranges::unique(tables_).begin(), tables_.end());
@@ -35,42 +37,68 @@ bool Feed::poll() {
   const auto is_congested = [](const TableTask* table) {
     return table->intake() != nullptr && table->intake()->is_congested();
   };
-  return std::ranges::none_of(tables_, is_congested) && (quota_ == nullptr || quota_->is_open()) &&
-         fetcher_->poll(*this);
+  if (std::ranges::any_of(tables_, is_congested) || (quota_ != nullptr && !quota_->is_open())) return false;
+  const bool had_any = fetcher_->poll(*this);
+  if (!std::exchange(has_left_a_table_behind_, false)) return had_any;
+  Routing routing;
+  for (const auto& [partition, stream] : streams_) {
+    for (TableTask* table : stream.tables) {
+      if (table->intake() != nullptr) routing[partition].push_back(table);
+    }
+  }
+  route(std::move(routing));
+  return true;
+}
+
+// The broker vouches only for the stream's own position. Another table's may lie in a part of the log that a
+// later leader has replaced, so before it passes into that leader's records, it is read from and checked too.
+bool Feed::may_take(const Intake& intake, const kafka::Partition& partition, table::Position end) {
+  const table::Position own = intake.position(partition);
+  const table::Position shared = streams_.at(partition).position;
+  const bool is_vouched_for = own == shared || own.epoch < 0 || (end.epoch >= 0 && end.epoch <= own.epoch);
+  if (own.next >= end.next || (own.next >= shared.next && is_vouched_for)) return true;
+  has_left_a_table_behind_ = true;
+  return false;
 }
 
 void Feed::on_records(const kafka::Partition& partition, std::span<const kafka::Record> records) {
   Stream& stream = streams_.at(partition);
+  const table::Position end{records.back().offset + 1, records.back().leader_epoch};
   for (TableTask* table : stream.tables) {
     const Intake* intake = table->intake();
-    if (intake == nullptr || intake->halt()) continue;
-    CALVE_CHECK(stream.next <= intake->position(partition).next);
-    table->on_records(partition, records);
+    if (intake != nullptr && !intake->halt() && may_take(*intake, partition, end))
+      table->on_records(partition, records);
   }
-  stream.next = std::max(stream.next, records.back().offset + 1);
+  if (end.next > stream.position.next) stream.position = end;
   if (quota_ == nullptr) return;
   size_t bytes = 0;
   for (const kafka::Record& record : records) bytes += record.key.size() + record.value.size();
   quota_->charge(bytes);
 }
 
-void Feed::on_end(const kafka::Partition& partition, kafka::Position end) {
+void Feed::on_end(const kafka::Partition& partition, kafka::Position reached) {
   Stream& stream = streams_.at(partition);
+  const table::Position end{reached.offset, reached.leader_epoch};
+  if (end.next <= stream.position.next) return;
   for (const TableTask* table : stream.tables) {
-    if (Intake* intake = table->intake()) intake->skip_to(partition, {end.offset, end.leader_epoch});
+    Intake* intake = table->intake();
+    if (intake != nullptr && !intake->halt() && may_take(*intake, partition, end))
+      intake->skip_to(partition, end);
   }
-  stream.next = std::max(stream.next, end.offset);
+  stream.position = end;
 }
 
 void Feed::on_failure(const kafka::Partition& partition, const Error& error) {
   Stream& stream = streams_.at(partition);
-  const int64_t failed_at = std::exchange(stream.next, -1);
-  // Tables that are further on did not need what could not be read, and go on from their own positions.
+  const table::Position failed_at = std::exchange(stream.position, {-1});
+  // The other tables go on from their own positions.
+  has_left_a_table_behind_ = true;
   for (TableTask* table : stream.tables) {
-    const Intake* intake = table->intake();
-    if (intake != nullptr && intake->position(partition).next <= failed_at) {
+    if (table->intake() == nullptr) continue;
+    const table::Position own = table->intake()->position(partition);
+    const bool shares_epoch = own.epoch == failed_at.epoch || own.epoch < 0;
+    if (own.next == failed_at.next && (shares_epoch || error.kind != ErrorKind::needs_decision))
       table->on_read_failure(partition, error);
-    }
   }
 }
 

@@ -29,8 +29,11 @@ class Feed final : private kafka::Fetcher::Listener {
  private:
   struct Stream {
     std::vector<TableTask*> tables;
-    int64_t next = -1;  // The offset that the fetcher goes on from; -1 if it has stopped.
+    table::Position position{-1};  // Where the fetcher goes on from; -1 if it has stopped.
   };
+
+  // Whether a table may take what the stream has next, up to `end`.
+  bool may_take(const Intake& intake, const kafka::Partition& partition, table::Position end);
 
   void on_records(const kafka::Partition& partition, std::span<const kafka::Record> records) override;
   void on_end(const kafka::Partition& partition, kafka::Position end) override;
@@ -40,6 +43,7 @@ class Feed final : private kafka::Fetcher::Listener {
   ByteQuota* quota_;
   std::map<kafka::Partition, Stream> streams_;
   std::vector<TableTask*> tables_;
+  bool has_left_a_table_behind_ = false;
 };
 
 }  // namespace calve::ingest

@@ -29,6 +29,10 @@ class Intake {
 
   // Where reading must go on from.
   [[nodiscard]] virtual table::Position position(const kafka::Partition& partition) const = 0;
+  // How far any reading has got. A route goes back for its tables.
+  [[nodiscard]] virtual table::Position furthest(const kafka::Partition& partition) const {
+    return position(partition);
+  }
   [[nodiscard]] virtual bool has_uncommitted(const kafka::Partition& partition) const = 0;
   // The records that follow position(), with none left out.
   virtual void append(const kafka::Partition& partition, std::span<const kafka::Record> records) = 0;

@@ -9,7 +9,8 @@
 namespace calve::ingest {
 namespace {
 
-// Commits the table's sources as `change` leaves them, if that is any different.
+// Commits the table's sources as `change` leaves them, if that is any different. A route's table that was
+// rolled back is left to the command that settles that.
 Result<> restart(Services services, const catalog::TableName& name,
                  const std::function<void(table::Sources&)>& change) {
   while (true) {
@@ -19,7 +20,9 @@ Result<> restart(Services services, const catalog::TableName& name,
     const table::Progress progress = CALVE_TRY(table::read_progress(*table->metadata));
     table::Sources sources = progress.sources;
     change(sources);
-    if (sources == progress.sources) return {};
+    const bool is_route = table->metadata->properties.contains(ledger_property);
+    if (sources == progress.sources || (!is_route && !table::check_history(*table->metadata, progress)))
+      return {};
     table::Commit commit{.table_uuid = table->metadata->uuid,
                          .restart = table::Restart{progress.sequence, std::move(sources)}};
     const table::Committed committed = CALVE_TRY(in_context(
@@ -33,7 +36,9 @@ bool is_back(const OffsetMove& move) { return move.to.next < move.from; }
 
 }  // namespace
 
-bool goes_back(std::span<const OffsetMove> moves) { return std::ranges::any_of(moves, is_back); }
+bool goes_back(std::span<const OffsetMove> moves) {
+  return std::ranges::any_of(moves, [](const OffsetMove& move) { return is_back(move) || move.cut; });
+}
 
 Result<> check_not_running(Services services, const catalog::TableName& route) {
   for (const control::Heartbeat& worker : CALVE_TRY(services.control.heartbeats())) {
@@ -47,11 +52,9 @@ Result<> check_not_running(Services services, const catalog::TableName& route) {
   return {};
 }
 
-Result<> check_nothing_owed(const table::Progress& route, std::span<const OffsetMove> moves) {
+Result<> check_nothing_owed(std::span<const OffsetMove> moves) {
   for (const OffsetMove& move : moves) {
-    const int64_t decided =
-        route.position(decided_source_of(move.partition.topic), move.partition.index).next;
-    if (!move.from || move.to.next <= move.from || decided <= std::max(*move.from, move.bounds.start))
+    if (!move.from || move.to.next <= move.from || move.furthest <= std::max(*move.from, move.bounds.start))
       continue;
     return fail(ErrorKind::needs_decision,
                 "some of its tables still lack records from offset {} of {}; settle any that have stopped, "
@@ -74,22 +77,27 @@ void keep_decisions(const table::Progress& before, std::span<const OffsetMove> m
     }
     table::PartitionProgress& decided = sources[name].partitions[move.partition.index];
     const int64_t reached = std::max(decided.position.next, is_back(move) ? *move.from : 0);
-    decided.position =
-        !move.from || is_back(move) ? move.to : table::Position{std::min(reached, move.bounds.end)};
+    if (!move.from || is_back(move)) decided.position = move.to;
+    decided.position.next = std::min(decided.position.next, move.cut.value_or(move.bounds.end));
     if (decided.position.next < reached) decided.undone_end = std::max(decided.undone_end, reached);
   }
 }
 
-Result<> move_tables_after(Services services, const catalog::TableName& route) {
-  const catalog::Table ledger = CALVE_TRY(services.catalog.load(route));
-  const table::Progress progress = CALVE_TRY(table::read_progress(*ledger.metadata));
+Result<> move_tables_with(Services services, const catalog::Table& ledger, const table::Progress& progress,
+                          std::span<const OffsetMove> moves) {
   const auto follow = [&](table::Sources& sources) {
     const table::Sources before = sources;
     for (auto& [name, source] : sources) {
       const std::optional<std::string> topic = topic_of(name);
       if (!topic || !progress.sources.contains(name)) continue;
-      const bool is_same_log = std::exchange(source.identity, progress.sources.at(name).identity) ==
-                               progress.sources.at(name).identity;
+      const bool is_same_log = source.identity == progress.sources.at(name).identity;
+      // Where the route has read on in a new log, a table that is still in the old one must stop and catch
+      // up.
+      const auto enters_it = [&](const OffsetMove& move) {
+        return move.partition.topic == *topic && !move.from;
+      };
+      if (!is_same_log && std::ranges::none_of(moves, enters_it)) continue;
+      source.identity = progress.sources.at(name).identity;
       for (auto& [index, partition] : source.partitions) {
         const table::Position decided =
             is_same_log ? progress.position(decided_source_of(*topic), index) : table::Position{};
@@ -141,7 +149,7 @@ Result<> lower_floor(Services services, const catalog::TableName& route, const c
       const auto source = sources.find(source_of(move.partition.topic));
       if (source == sources.end() || (move.from && !is_back(move))) continue;
       table::Position& floor = source->second.partitions[move.partition.index].position;
-      if (const int64_t to = std::max(move.to.next, move.bounds.start); to < floor.next) floor = {to};
+      if (const int64_t to = std::max(move.to.next, move.bounds.start); to < floor.next) floor.next = to;
     }
   });
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ingest/offsets.h"
+#include "ingest/offset_plan.h"
 #include "ingest/route_options.h"
 
 // A route and its tables have offsets of their own, which must move together.
@@ -13,14 +13,15 @@ bool goes_back(std::span<const OffsetMove> moves);
 Result<> check_not_running(Services services, const catalog::TableName& route);
 
 // Skipping forward would also skip what a table has yet to commit.
-Result<> check_nothing_owed(const table::Progress& route, std::span<const OffsetMove> moves);
+Result<> check_nothing_owed(std::span<const OffsetMove> moves);
 
 // Adds to the sources of a route's restart how far its decisions still hold.
 void keep_decisions(const table::Progress& before, std::span<const OffsetMove> moves,
                     table::Sources& sources);
 
-// After a route's own move: brings back its tables that have what it is to read again, or are in another log.
-Result<> move_tables_after(Services services, const catalog::TableName& route);
+// Has a route's tables follow its moves, after which it stands at `progress`: back, or into another log.
+Result<> move_tables_with(Services services, const catalog::Table& ledger, const table::Progress& progress,
+                          std::span<const OffsetMove> moves);
 
 // Records that one table reads again go to no other, so they would be lost or doubled under another rule than
 // they first had. `coming` is the rule that the route is configured with, if that is known.

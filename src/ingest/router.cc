@@ -29,13 +29,13 @@ bool Router::adopt(const TableView& view) {
     for (const auto& [index, stored] : view.progress.sources.at(source_of(topic)).partitions) {
       const kafka::Partition partition{topic, index};
       const table::Position floor = stored.position;
-      const int64_t decided = view.progress.position(decided_source_of(topic), index).next;
+      const table::Position decided = view.progress.position(decided_source_of(topic), index);
       Cursor& cursor = cursors_[partition];
-      if (cursor.floor == floor.next && cursor.decided == decided) continue;
+      if (cursor.floor == floor.next && cursor.decided == decided.next) continue;
       if (cursor.read.next != cursor.floor || cursor.seen.next != cursor.floor ||
-          cursor.deciding != cursor.decided)
+          cursor.deciding.next != cursor.decided)
         return false;
-      cursor = {floor.next, decided, decided, floor, floor, floor};
+      cursor = {floor.next, decided.next, decided, floor, floor, floor};
     }
   }
   classifier_ = view.classifier;
@@ -57,6 +57,12 @@ table::Position Router::position(const kafka::Partition& partition) const {
   return found == cursors_.end() ? table::Position{} : found->second.read;
 }
 
+table::Position Router::furthest(const kafka::Partition& partition) const {
+  const auto found = cursors_.find(partition);
+  if (found == cursors_.end()) return {};
+  return std::ranges::max(found->second.read, found->second.deciding, {}, &table::Position::next);
+}
+
 bool Router::has_uncommitted(const kafka::Partition& partition) const {
   const auto found = cursors_.find(partition);
   if (found == cursors_.end()) return false;
@@ -64,7 +70,7 @@ bool Router::has_uncommitted(const kafka::Partition& partition) const {
   const auto holds_some = [&](Outlet& outlet) {
     return outlet.table().pipeline() != nullptr && outlet.table().pipeline()->has_uncommitted(partition);
   };
-  return cursor.read.next != cursor.offered.next || cursor.deciding != cursor.decided ||
+  return cursor.read.next != cursor.offered.next || cursor.deciding.next != cursor.decided ||
          floor_of(partition, cursor).next > cursor.floor || any_outlet(holds_some);
 }
 
@@ -163,7 +169,7 @@ void Router::accept_run(const Piece& piece, const kafka::Partition& partition, s
   const RecordChunk& chunk = *piece.records.chunk;
   const Classified& classified = *piece.classified;
   Cursor& cursor = cursors_.at(partition);
-  const int64_t first_new = std::max(cursor.deciding, cursor.offered.next);
+  const int64_t first_new = std::max(cursor.deciding.next, cursor.offered.next);
 
   std::vector<kafka::Header> headers;
   std::vector<std::vector<kafka::Record>> shares(classified.tables.size());
@@ -183,7 +189,7 @@ void Router::accept_run(const Piece& piece, const kafka::Partition& partition, s
   if (open_->advances.empty()) open_since_ = environment_.clock.uptime();
   table::Advance& advance =
       open_->advances
-          .try_emplace(partition, decided_source_of(partition.topic), partition.index, cursor.deciding)
+          .try_emplace(partition, decided_source_of(partition.topic), partition.index, cursor.deciding.next)
           .first->second;
   Decision& decision =
       open_->decisions.try_emplace(partition, first_new, 0, options_.route->rule).first->second;
@@ -195,8 +201,8 @@ void Router::accept_run(const Piece& piece, const kafka::Partition& partition, s
     --outcomes.null_values;
   }
   advance.outcomes += outcomes;
-  advance.next = next;
-  cursor.deciding = decision.end = next.next;
+  cursor.deciding = advance.next = next;
+  decision.end = next.next;
 }
 
 // Goes back for tables that have missed records, and forward again once none gains from that.
@@ -216,7 +222,7 @@ void Router::seek() {
       if (!may_go_back) continue;
       outlet->begin_replay(partition);
       if (const int64_t first = *outlet->first_owed(partition); first < cursor.offered.next)
-        cursor.offered = {first};
+        cursor.offered = {first, cursor.seen.epoch};
     }
     has_moved |= cursor.offered.next != before;
   }
@@ -230,11 +236,12 @@ void Router::drop_unoffered() {
   ++seeks_;
 }
 
+// Its epoch may be that of a later record, which proves as much.
 table::Position Router::floor_of(const kafka::Partition& partition, const Cursor& cursor) const {
   table::Position floor = cursor.seen;
   for (const auto& [name, outlet] : outlets_) {
     if (const auto owed = outlet->first_owed(partition); owed && *owed < floor.next)
-      floor = {std::max(*owed, cursor.floor)};
+      floor.next = std::max(*owed, cursor.floor);
   }
   return floor;
 }

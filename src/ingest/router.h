@@ -23,6 +23,7 @@ class Router final : public Intake {
 
   [[nodiscard]] bool adopt(const TableView& view) override;
   [[nodiscard]] table::Position position(const kafka::Partition& partition) const override;
+  [[nodiscard]] table::Position furthest(const kafka::Partition& partition) const override;
   [[nodiscard]] bool has_uncommitted(const kafka::Partition& partition) const override;
   void append(const kafka::Partition& partition, std::span<const kafka::Record> records) override;
   void skip_to(const kafka::Partition& partition, table::Position end) override;
@@ -54,9 +55,9 @@ class Router final : public Intake {
     int64_t floor = 0;
     int64_t decided = 0;
 
-    int64_t deciding = 0;     // `decided`, with the batches that are not committed.
-    table::Position seen;     // Every record before it has been offered once.
-    table::Position offered;  // In this pass. It is behind `seen` during a replay.
+    table::Position deciding;  // `decided`, with the batches that are not committed.
+    table::Position seen;      // Every record before it has been offered once.
+    table::Position offered;   // In this pass. It is behind `seen` during a replay.
     table::Position read;
   };
   struct Piece {

@@ -143,6 +143,57 @@ TEST_F(RouterTest, LossToRetentionIsJudgedByTheFloor) {
   EXPECT_EQ(offsets(), Offsets({{"events_a", {0, 3, 4, 5}}, {"events_b", {1, 2, 7}}}));
 }
 
+TEST_F(RouterTest, NoticesATruncationWhereverItsFloorStands) {
+  for (const int64_t cut : {0, 1, 3}) {
+    world.tables = {route_by("kind")};
+    const int64_t first = world.kafka.log(events_0).end;
+    produce({"a", "b", "a", "a", nullptr});
+    world.on_commit = [](Process&, const catalog::TableName& table, const auto&) {
+      return table.name == "events_b" ? CommitFate::refused : CommitFate::applied;
+    };
+    Process& before = world.start_alone();
+    world.run_for(15s);
+    world.kill(before);
+    world.on_commit = nullptr;
+    ASSERT_EQ(floor(), first + 1);
+
+    world.kafka.log(events_0).elect(first + cut);
+    produce(std::vector<json>(6, "c"));
+    Process& after = world.start_alone();
+    ASSERT_TRUE(world.run_until([&] { return after.report().state == TableState::stopped; }));
+    const size_t had = offsets()["events_c"].size();
+    EXPECT_EQ(must(world.set_offsets(world.tables[0], "current")).at(0).cut, first + cut);
+    catch_up();
+    world.kill(after);
+    EXPECT_EQ(offsets()["events_c"].size(), had + 6);
+  }
+}
+
+TEST_F(RouterTest, ItsTablesComeBackOneByOneFromARollbackOfThemAll) {
+  const std::vector<catalog::TableName> tables{{"lake", "events_a"}, {"lake", "events_b"}};
+  std::vector<iceberg::SnapshotId> earlier;
+  Process& worker = world.start_alone();
+  for (const std::vector<json>& kinds : {std::vector<json>{"a", "b"}, {"a", "a", "b", "a", "c"}}) {
+    produce(kinds);
+    catch_up();
+    for (const catalog::TableName& table : tables) earlier.push_back(world.progress(table).snapshot_id);
+  }
+  world.kill(worker);
+  for (const auto& [table, snapshot] : std::views::zip(tables, earlier))
+    world.other_engine(table).roll_back(snapshot);
+  world.kafka.log(events_0).delete_before(3);
+
+  const auto options_of = [&](size_t index) {
+    return world.tables[0].route->options_for(tables[index], {"events"});
+  };
+  const OffsetMove move = must(world.set_offsets(options_of(0), "history")).at(0);
+  EXPECT_EQ(std::pair(move.undone_from, move.to.next), std::pair(std::optional<int64_t>(1), int64_t{3}));
+  must(world.set_offsets(options_of(1), "history"));
+  world.start_alone();
+  catch_up();
+  EXPECT_EQ(offsets(), Offsets({{"events_a", {0, 3, 5}}, {"events_b", {1, 4}}, {"events_c", {6}}}));
+}
+
 TEST_F(RouterTest, ADroppedTableIsFilledAgainAlone) {
   const catalog::TableName dropped{"lake", "events_b"};
   produce({"a", "b", nullptr, "b"});

@@ -10,7 +10,6 @@
 #include "ingest/router.h"
 #include "ingest/table_setup.h"
 #include "ingest/telemetry.h"
-#include "kafka/truncation.h"
 
 namespace calve::ingest {
 namespace {
@@ -340,32 +339,27 @@ void TableTask::on_revoked(const kafka::Partition& partition) {
 }
 
 void TableTask::on_records(const kafka::Partition& partition, std::span<const kafka::Record> records) {
-  const table::Position position = pipeline_->position(partition);
-  const auto unread = std::ranges::lower_bound(records, position.next, {}, &kafka::Record::offset);
-  // A shared read has checked only the position that it started from, which may be another table's.
-  if (unread != records.begin() && position.epoch >= 0 && std::prev(unread)->leader_epoch > position.epoch) {
-    on_read_failure(
-        partition,
-        {ErrorKind::needs_decision,
-         fmt::format("the log of {} was truncated at or before offset {}, which the table has read",
-                     partition, std::prev(unread)->offset)});
-    return;
+  const auto first_from = [&](table::Position position) {
+    return std::ranges::lower_bound(records, position.next, {}, &kafka::Record::offset);
+  };
+  // The broker has checked only the position that the read began at, and a route begins behind its tables.
+  const table::Position furthest = pipeline_->furthest(partition);
+  if (const auto past = first_from(furthest);
+      past != records.begin() && furthest.epoch >= 0 && std::prev(past)->leader_epoch > furthest.epoch) {
+    return on_read_failure(partition, {ErrorKind::needs_decision});
   }
+  const auto unread = first_from(pipeline_->position(partition));
   records_read_ += records.end() - unread;
   pipeline_->append(partition, {unread, records.end()});
 }
 
-void TableTask::on_read_failure(const kafka::Partition& partition, Error error) {
+void TableTask::on_read_failure(const kafka::Partition& partition, const Error& error) {
   if (!pipeline_ || interruption_) return;
-  if (error.kind == ErrorKind::needs_decision) {
-    const std::optional<int64_t> offset = kafka::parting_offset(error);
-    const std::string arguments = fmt::format("--topic {} --partition {} --to {}", partition.topic,
-                                              partition.index, offset ? std::to_string(*offset) : "OFFSET");
-    error.message += fmt::format(". To go on from where the logs part, run {}", remedy(*options_, arguments));
-  } else {
-    error.kind = ErrorKind::unavailable;
-  }
-  interruption_ = std::move(error);
+  interruption_ = error.kind == ErrorKind::needs_decision
+                      ? truncation(*options_, partition,
+                                   fmt::format("it lacks records that the table has read, before offset {}",
+                                               pipeline_->furthest(partition).next))
+                      : Error{ErrorKind::unavailable, error.message};
   update_intake();
 }
 

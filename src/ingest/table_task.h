@@ -31,7 +31,7 @@ class TableTask {
   [[nodiscard]] bool holds_back(const kafka::Partition& partition) const;
   // Only while there is an intake(), and from no later than its position.
   void on_records(const kafka::Partition& partition, std::span<const kafka::Record> records);
-  void on_read_failure(const kafka::Partition& partition, Error error);
+  void on_read_failure(const kafka::Partition& partition, const Error& error);
   // It does not open until this is null again.
   void await(const TableTask* table) { awaited_ = table; }
   [[nodiscard]] bool has_begun() const { return view_ || is_calling_; }

@@ -261,6 +261,80 @@ TEST_F(WorkerTest, ARollbackCannotBeSettledForSomePartitionsOnly) {
               calve::testing::FailsWith(ErrorKind::invalid, "all its partitions"));
 }
 
+TEST_F(WorkerTest, AMoveSaysWhatItLeavesOutOfARollback) {
+  ingest(10);
+  const iceberg::SnapshotId earlier = world.progress(clicks).snapshot_id;
+  ingest(10);
+  world.other_engine(clicks).roll_back(earlier);
+  EXPECT_EQ(must(world.set_offsets(world.tables[0], "current")).at(0).undone_from, 10);
+  EXPECT_EQ(must(world.set_offsets(world.tables[0], "current")).at(0).undone_from, std::nullopt);
+}
+
+TEST_F(WorkerTest, ARollbackIsSettledWithoutTheTopicThatWasMadeAnew) {
+  world.kafka.create_topic("more", 1);
+  world.tables[0].topics.emplace_back("more");
+  ingest(10);
+  const iceberg::SnapshotId earlier = world.progress(clicks).snapshot_id;
+  ingest(10);
+  world.other_engine(clicks).roll_back(earlier);
+  world.kafka.create_topic("more", 1);
+
+  must(world.set_offsets(world.tables[0], "history"));
+  EXPECT_THAT(stop_of(world.start_alone()), HasSubstr("--topic more --to earliest"));
+  must(world.set_offsets({.name = clicks, .topics = {"more"}}, "earliest"));
+  catch_up();
+  EXPECT_EQ(values(), range(0, 20));
+}
+
+TEST_F(WorkerTest, OneCommandSettlesATruncationAndAnotherBelowIt) {
+  ingest(20);
+  for (const int64_t cut : {15, 12}) {
+    world.kafka.log(partition).elect(cut);
+    produce(10);
+    Process& worker = world.start_alone();
+    EXPECT_THAT(stop_of(worker), HasSubstr("--topic clicks --to current"));
+    world.kill(worker);
+    EXPECT_EQ(must(world.set_offsets(world.tables[0], "current")).at(0).cut, cut);
+  }
+  ingest(0);
+  std::vector<int64_t> expected = range(0, 40);
+  expected.erase(expected.begin() + 20, expected.begin() + 30);
+  EXPECT_EQ(values(), expected);
+}
+
+TEST_F(WorkerTest, AnotherTablesReadHidesNoTruncation) {
+  const TableOptions behind = world.tables[0];
+  const TableOptions other{.name = {"shop", "other"}, .topics = {"clicks"}, .freshness = 1s};
+  ingest(20);
+  world.kafka.log(partition).elect(15);
+  world.tables = {other};
+  // The other table stands before a gap that hides the cut, and then at the very same offset.
+  for (const int count : {3, 0}) {
+    ingest(count);
+    world.kafka.log(partition).end = 20;
+    world.tables = {other, behind};
+    Process& worker = world.start_alone();
+    EXPECT_THAT(stop_of(worker, 1), HasSubstr("truncated"));
+    EXPECT_EQ(worker.report(0).state, TableState::running);
+    world.kill(worker);
+    world.tables = {other};
+  }
+}
+
+TEST_F(WorkerTest, AZombiesCommitIsRefusedWhenTheTableHasComeBackToItsOffset) {
+  ingest(10);
+  produce(10);
+  world.start_alone();
+  at_first_commit([&] {
+    ingest(0);
+    world.kafka.log(partition).elect(10);
+    must(world.set_offsets(world.tables[0], "current"));
+    return CommitFate::applied;
+  });
+  world.run_for(10s);
+  EXPECT_EQ(values(), range(0, 20));
+}
+
 TEST(LogEnds, ATableThatStaysFarBehindStillGrowsComplete) {
   LogEnds ends;
   const Instant start = from_epoch_millis(0);

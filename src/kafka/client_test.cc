@@ -2,6 +2,7 @@
 
 #include "base/testing/support.h"
 #include "kafka/mock_broker.h"
+#include "kafka/truncation.h"
 
 namespace calve::kafka {
 namespace {
@@ -83,9 +84,19 @@ TEST_F(ClientTest, NoticesALogThatWasTruncatedAndHasGrownAgain) {
   const auto fetcher = must(cluster->make_fetcher());
   fetcher->start({{partition, {4, 1}}});
   EXPECT_THAT(Transcript::of(*fetcher), ElementsAre("4=e", "end 5"));
+  // A route's floor may have the epoch of a later record.
+  fetcher->start({{partition, {2, 1}}});
+  EXPECT_THAT(Transcript::of(*fetcher), ElementsAre("2=null", "3=d", "4=e", "end 5"));
   // Epoch 0 ended at offset 3, so whoever read offset 3 in it read a record that is gone.
   fetcher->start({{partition, {4, 0}}});
   EXPECT_THAT(Transcript::of(*fetcher), ElementsAre("truncated"));
+
+  const auto cuts_at = [&](Position position) {
+    return must(find_cuts(*cluster, {{partition, position}}, system_clock()));
+  };
+  EXPECT_THAT(cuts_at({5, 0}), ElementsAre(std::pair(partition, 3)));
+  EXPECT_THAT(cuts_at({3, 0}), ElementsAre());
+  EXPECT_THAT(cuts_at({5, 1}), ElementsAre());
 }
 
 TEST(ClientProperties, RefusesMistakesAndWhatWouldBreakExactlyOnce) {

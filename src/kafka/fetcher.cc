@@ -157,11 +157,8 @@ class RdFetcher final : public Fetcher {
   static Error error_of(const Partition& partition, const rd_kafka_message_t& message) {
     // librdkafka reports truncation and a plain out-of-range offset with one code.
     const std::string_view text = rd_kafka_message_errstr(&message);
-    if (text.contains(rd_kafka_err2str(RD_KAFKA_RESP_ERR__LOG_TRUNCATION))) {
-      return {
-          ErrorKind::needs_decision,
-          fmt::format("the log of {} was truncated below records that the table has ({})", partition, text)};
-    }
+    if (text.contains(rd_kafka_err2str(RD_KAFKA_RESP_ERR__LOG_TRUNCATION)))
+      return {ErrorKind::needs_decision, std::string(text)};
     return {ErrorKind::unavailable, fmt::format("cannot read {}: {}", partition, text)};
   }
 

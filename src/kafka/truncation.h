@@ -1,18 +1,11 @@
 #pragma once
 
-#include "base/result.h"
-#include "base/text.h"
+#include "kafka/cluster.h"
 
 namespace calve::kafka {
 
-// Where a truncated log parts from what was read, if a fetcher's failure says. librdkafka gives it only in
-// words.
-inline std::optional<int64_t> parting_offset(const Error& truncation) {
-  constexpr std::string_view lead = "broker end offset is ";
-  const size_t at = truncation.message.find(lead);
-  if (at == std::string::npos) return std::nullopt;
-  const std::string_view rest = std::string_view(truncation.message).substr(at + lead.size());
-  return parse_number<int64_t>(rest.substr(0, rest.find(' ')));
-}
+// Asks the brokers whether their logs still lead up to these positions, which must lie within them. For each
+// that was truncated instead, the offset where it parts from what was read. One without an epoch passes.
+Result<std::map<Partition, int64_t>> find_cuts(Cluster& cluster, Positions positions, Clock& clock);
 
 }  // namespace calve::kafka

@@ -52,8 +52,11 @@ Result<> count_letters(const catalog::Table& letters, Census& census) {
   const auto count = [&](const Batch& rows) {
     for (const LetterId& id : letter_ids(*rows)) {
       if (receipt && receipt->letters.contains(id)) continue;
-      if (is_pushed(id)) ++census.pushed_letters;
-      if (!is_pushed(id) && !is_ahead(census.progress, id)) census.letters.add(id.partition, id.offset);
+      if (is_pushed(id)) {
+        ++census.pushed_letters;
+      } else if (is_ahead(census.progress, id) || !census.letters.add(id.partition, id.offset)) {
+        ++census.surplus_letters;
+      }
     }
     return true;
   };

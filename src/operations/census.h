@@ -46,6 +46,7 @@ struct Census {
   int64_t foreign_rows = 0;  // They do not say where they came from.
 
   OffsetSet letters;
+  int64_t surplus_letters = 0;  // At an offset that has another, or that its progress has yet to pass.
   int64_t pushed_letters = 0;
   table::Removals removed_letters;
 };

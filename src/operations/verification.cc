@@ -45,17 +45,18 @@ class Verifier {
          "with both a row and a dead letter");
     name(ProblemKind::doubled, census_.ahead, "with a row, although the table has yet to read that far");
 
-    // A record that was read twice was counted twice.
+    // An offset that came twice was counted twice. Elsewhere, a double must not make up for a gap.
+    const bool counts_repeats = was_read_again() || may_have_reused_offsets();
     const int64_t found =
-        census_.pushed_rows + (may_fan_out || !was_read_again() ? census_.rows.size() : census_.kafka_rows);
+        census_.pushed_rows + (counts_repeats && !may_fan_out ? census_.kafka_rows : census_.rows.size());
     if (!is_mirror) compare_counts("row", result_.outcomes.rows - result_.removals.total(), found);
     if (!was_read_again()) {
       compare_counts("dead letter", result_.outcomes.dead_letters - census_.removed_letters.total(),
-                     result_.dead_letters);
+                     result_.dead_letters + (counts_repeats ? census_.surplus_letters : 0));
     }
 
-    if (was_read_again())
-      note("its offsets have been set back, or a topic was made anew, so some offsets came twice");
+    if (was_read_again() || (counts_repeats && !may_fan_out && census_.repeated.size() > 0))
+      note("if its offsets have been set back, or a log was cut or made anew, some offsets came twice");
     if (is_mirror)
       note("a mirror keeps only the last change of each key, so its counts say nothing of its rows");
     if (may_fan_out && census_.repeated.size() > 0)
@@ -132,6 +133,14 @@ class Verifier {
                return each.second.outcomes.total() > each.second.position.next;
              });
     });
+  }
+
+  // Gaps can hide that from the counts, and a route's table has little else.
+  [[nodiscard]] bool may_have_reused_offsets() const {
+    return options_.is_routed || std::ranges::any_of(census_.progress.sources, [](const auto& source) {
+             return std::ranges::any_of(source.second.partitions,
+                                        [](const auto& each) { return each.second.undone_end > 0; });
+           });
   }
 
   Result<ingest::TopicMap> find_logs(kafka::Cluster& cluster) {

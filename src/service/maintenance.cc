@@ -5,6 +5,7 @@
 #include "ingest/continuity.h"
 #include "ingest/ledger.h"
 #include "ingest/route_offsets.h"
+#include "kafka/truncation.h"
 #include "operations/census.h"
 #include "service/publication.h"
 #include "service/pushing.h"
@@ -52,19 +53,31 @@ Result<> check_can_reread(const Config& config, const maintain::Rollback& rollba
     const table::Progress progress{.sources = rollback.after};
     const std::vector<std::string> topics =
         listed == cluster.tables.end() ? topics_of(progress) : listed->topics;
-    for (const auto& [topic, log] :
-         CALVE_TRY(ingest::require(CALVE_TRY(CALVE_TRY(connect(cluster))->survey(topics)), topics))) {
-      for (const auto [index, bounds] : std::views::enumerate(log.partitions)) {
-        const int64_t next = progress.position(ingest::source_of(topic), static_cast<int32_t>(index)).next;
-        const bool stays =
-            next == rollback.before.position(ingest::source_of(topic), static_cast<int32_t>(index)).next;
-        if (stays || next >= bounds.start || !progress.sources.contains(ingest::source_of(topic))) continue;
+    const auto brokers = CALVE_TRY(connect(cluster));
+    kafka::Positions routed;
+    for (const auto& [topic, log] : CALVE_TRY(ingest::require(CALVE_TRY(brokers->survey(topics)), topics))) {
+      for (int32_t index = 0; index < std::ssize(log.partitions); ++index) {
+        const kafka::PartitionBounds& bounds = log.partitions[index];
+        const auto [next, epoch] = progress.position(ingest::source_of(topic), index);
+        const bool stays = next == rollback.before.position(ingest::source_of(topic), index).next;
+        if (stays || !progress.sources.contains(ingest::source_of(topic))) continue;
+        if (listed != cluster.tables.end() && listed->is_routed && next > bounds.start)
+          routed[{topic, index}] = {std::min(next, bounds.end), epoch};
+        if (next >= bounds.start) continue;
         return fail(ErrorKind::needs_decision,
                     "Kafka no longer has offsets {} to {} of {}, so their rows could not be made again; "
                     "choose a later "
                     "snapshot, or --skip",
-                    next, bounds.start - 1, kafka::Partition{topic, static_cast<int32_t>(index)});
+                    next, bounds.start - 1, kafka::Partition{topic, index});
       }
+    }
+    // Any other table checks its own offsets when it reads on.
+    if (const auto cuts = CALVE_TRY(kafka::find_cuts(*brokers, routed, system_clock())); !cuts.empty()) {
+      return fail(
+          ErrorKind::needs_decision,
+          "snapshot {} had read past offset {} of {}, where the log was cut afterwards; choose an earlier "
+          "or a later one, or --skip",
+          rollback.target->id, cuts.begin()->second, cuts.begin()->first);
     }
   }
   return {};

@@ -49,6 +49,8 @@ Instant orphan_cutoff(const iceberg::TableMetadata& table) {
 
 std::optional<Progress> apply(Progress progress, const Commit& commit, int64_t sequence) {
   if (commit.restart && commit.restart->expected_sequence != progress.sequence) return std::nullopt;
+  if (commit.restart_sequence.value_or(progress.restart_sequence) != progress.restart_sequence)
+    return std::nullopt;
   progress.sequence = sequence;
   if (commit.restart) {
     for (const auto& [name, source] : commit.restart->sources) progress.sources[name] = source;

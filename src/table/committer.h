@@ -35,6 +35,8 @@ struct Commit {
   iceberg::FileChanges files;
   std::vector<Advance> advances;
   std::map<std::string, Identity> identities;  // What the advanced sources must still be.
+  // The last restart when the advances were begun. A later one may have come back to the same offsets.
+  std::optional<int64_t> restart_sequence;
   std::optional<Restart> restart;
   // Added to `pushed_source` wherever that stands, so `precondition` must keep the commit from applying
   // twice.

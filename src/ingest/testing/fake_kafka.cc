@@ -13,7 +13,7 @@ class FakeKafka::Fetcher final : public kafka::Fetcher {
   explicit Fetcher(FakeKafka& kafka) : kafka_(kafka) {}
 
   void start(const Positions& positions) override {
-    for (const auto& [partition, position] : positions) next_[partition] = position.offset;
+    for (const auto& [partition, position] : positions) next_[partition] = position;
   }
   void stop(std::span<const Partition> partitions) override {
     for (const Partition& partition : partitions) next_.erase(partition);
@@ -22,8 +22,15 @@ class FakeKafka::Fetcher final : public kafka::Fetcher {
   bool poll(Listener& listener) override {
     if (next_.empty() || kafka_.is_down) return false;
     const auto at = std::next(next_.begin(), static_cast<int64_t>(kafka_.random_.below(next_.size())));
-    const auto [partition, next] = *at;
+    const Partition partition = at->first;
+    const auto [next, epoch] = at->second;
     const Log& log = kafka_.log(partition);
+    if (epoch >= 0 && log.end_of_epoch(epoch) < next) {
+      next_.erase(at);
+      listener.on_failure(partition, {ErrorKind::needs_decision,
+                                      fmt::format("broker end offset is {}", log.end_of_epoch(epoch))});
+      return true;
+    }
     if (next < log.start || next > log.end || (next < log.end && kafka_.fails())) {
       next_.erase(at);
       listener.on_failure(partition, {ErrorKind::unavailable, "cannot fetch"});
@@ -37,14 +44,16 @@ class FakeKafka::Fetcher final : public kafka::Fetcher {
       records.push_back(
           {.offset = entry->offset,
            .timestamp_ms = epoch_millis(entry->time),
+           .leader_epoch = log.epoch_at(entry->offset),
            .key = entry->key ? *entry->key : std::string_view(),
            .value = entry->value ? *entry->value : std::string_view(),
            .headers = {&headers.emplace_back(entry->header, "{}"), entry->header.empty() ? 0U : 1U}});
     }
     kafka_.records_fetched += std::ssize(records);
-    at->second = records.empty() ? log.end : records.back().offset + 1;
+    const int64_t reached = records.empty() ? log.end : records.back().offset + 1;
+    if (reached > next) at->second = {reached, log.epoch_at(reached - 1)};
     if (records.empty()) {
-      listener.on_end(partition, {log.end});
+      listener.on_end(partition, at->second);
     } else {
       listener.on_records(partition, records);
     }
@@ -53,7 +62,7 @@ class FakeKafka::Fetcher final : public kafka::Fetcher {
 
  private:
   FakeKafka& kafka_;
-  std::map<Partition, int64_t> next_;
+  Positions next_;
 };
 
 class FakeKafka::Group final : public kafka::Group {
@@ -142,6 +151,26 @@ class FakeKafka::Connection final : public kafka::Cluster {
   FakeKafka& kafka_;
   std::shared_ptr<Member> member_;
 };
+
+void FakeKafka::Log::elect(int64_t kept_end) {
+  std::erase_if(entries, [&](const Entry& entry) { return entry.offset >= kept_end; });
+  for (int64_t& first : epoch_starts) first = std::min(first, kept_end);
+  epoch_starts.push_back(end = kept_end);
+}
+
+void FakeKafka::Log::delete_before(int64_t offset) {
+  std::erase_if(entries, [&](const Entry& entry) { return entry.offset < offset; });
+  start = offset;
+}
+
+int32_t FakeKafka::Log::epoch_at(int64_t offset) const {
+  return static_cast<int32_t>(std::ranges::upper_bound(epoch_starts, offset) - epoch_starts.begin());
+}
+
+// A broker forgets the epochs of records that it has deleted.
+int64_t FakeKafka::Log::end_of_epoch(int32_t epoch) const {
+  return epoch < std::ssize(epoch_starts) ? std::max(epoch_starts[epoch], start) : end;
+}
 
 void FakeKafka::create_topic(const std::string& name, size_t partitions) {
   topics[name] = {random_.uuid(), std::vector<Log>(partitions)};

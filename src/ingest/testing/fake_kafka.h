@@ -25,7 +25,14 @@ class FakeKafka {
   struct Log {
     std::vector<Entry> entries;
     int64_t start = 0;
-    int64_t end = 0;  // May be past the last entry, as after a transaction.
+    int64_t end = 0;                    // May be past the last entry, as after a transaction.
+    std::vector<int64_t> epoch_starts;  // The first offset of each leader but the first.
+
+    // A new leader, which has only the records before `kept_end`.
+    void elect(int64_t kept_end);
+    void delete_before(int64_t offset);
+    [[nodiscard]] int32_t epoch_at(int64_t offset) const;
+    [[nodiscard]] int64_t end_of_epoch(int32_t epoch) const;
   };
   struct Topic {
     std::string id;

@@ -109,7 +109,8 @@ Simulation::Process& Simulation::start_alone() {
 void Simulation::kill(Process& process) { process.is_dead = true; }
 
 void Simulation::tick() {
-  if (tick_depth_++ == 0) std::erase_if(processes_, [](const auto& process) { return process->is_dead; });
+  if (tick_depth_++ == 0)
+    std::erase_if(processes_, [](const auto& process) { return process->is_dead && !process->is_running; });
   clock.sleep(Duration(random.below(50'000)));
   // By index, since a turn may start another process.
   for (size_t index = 0; index < processes_.size(); ++index) {

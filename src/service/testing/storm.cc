@@ -25,6 +25,10 @@ void Storm::disturb() {
     if (random_.one_in(400)) world_.kill(*process);
   }
   if (random_.one_in(40)) rebalance();
+  if (random_.one_in(60)) {
+    auto& log = world_.kafka.log(pick(world_.kafka.partitions()));
+    log.elect(log.end);
+  }
   if (random_.one_in(20)) world_.land_delayed_commits();
 }
 

@@ -10,7 +10,8 @@ class Storm {
   explicit Storm(ingest::testing::Simulation& world) : world_(world) {}
 
   void begin();
-  // Before each tick: workers start, freeze and die, partitions move, and late commits land.
+  // Before each tick: workers start, freeze and die, partitions and their leaders move, and late commits
+  // land.
   void disturb();
   // With a fresh worker, and none frozen.
   void end();

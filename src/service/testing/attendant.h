@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "ingest/testing/simulation.h"
+
+namespace calve::service::testing {
+
+// Someone who reads why a table has stopped, and runs the `calve offsets set` that the message quotes.
+// Commands meet the same faults as the workers, and one that fails is not repeated until a stop asks for it
+// again.
+class Attendant {
+ public:
+  struct Command {
+    ingest::TableOptions table;  // With only the topics that it moves.
+    ingest::OffsetTarget target;
+  };
+  // Hears what a command says that it will do.
+  using Listener = std::function<void(const Command&, const ingest::OffsetMove&)>;
+
+  Attendant(ingest::testing::Simulation& world, Listener on_move)
+      : world_(world), on_move_(std::move(on_move)) {}
+
+  // Attends to one stop. False if there is none.
+  bool look();
+  Result<> run(const Command& command);
+
+ private:
+  void follow(const ingest::TableOptions& table, const std::string& message);
+
+  ingest::testing::Simulation& world_;
+  Listener on_move_;
+  // Workers that may quote a command which has been run.
+  std::map<catalog::TableName, std::set<const ingest::testing::Simulation::Process*>> outdated_;
+};
+
+}  // namespace calve::service::testing

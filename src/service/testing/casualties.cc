@@ -1,0 +1,99 @@
+#include "service/testing/casualties.h"
+
+#include "base/testing/support.h"
+#include "operations/retry.h"
+
+namespace calve::service::testing {
+
+using calve::testing::must;
+using nlohmann::json;
+
+void Casualties::produce(const kafka::Partition& partition) {
+  Random& random = world_.random;
+  for (uint64_t count = random.below(4); count > 0; --count) {
+    const json fields{{"n", sent_.size()},
+                      {"kind", random.one_in(6) ? "rare" : "usual"},
+                      {"who", fmt::format("{} of {}", random.below(10), partition)}};
+    const bool is_bad = random.one_in(12);
+    const int64_t offset =
+        world_.kafka.produce(partition, is_bad ? fmt::format("?{}", sent_.size()) : fields.dump());
+    sent_.push_back({partition, offset, is_bad ? json() : fields, offset < highest_ends_[partition]});
+    if (random.one_in(10)) ++world_.kafka.log(partition).end;
+  }
+}
+
+void Casualties::recreate(const std::string& topic) {
+  world_.kafka.create_topic(topic, world_.kafka.topics.at(topic).partitions.size());
+  std::erase_if(highest_ends_, [&](const auto& entry) { return entry.first.topic == topic; });
+  for (Sent& sent : sent_) sent.has_vanished |= sent.partition.topic == topic;
+}
+
+void Casualties::delete_before(const kafka::Partition& partition, int64_t offset) {
+  world_.kafka.log(partition).delete_before(offset);
+  for (Sent& sent : sent_) {
+    if (sent.partition != partition || sent.offset >= offset) continue;
+    sent.is_deleted = true;
+    sent.has_vanished |= sent.reuses_its_offset;
+  }
+}
+
+void Casualties::truncate(const kafka::Partition& partition, int64_t offset) {
+  auto& log = world_.kafka.log(partition);
+  highest_ends_[partition] = std::max(highest_ends_[partition], log.end);
+  log.elect(offset);
+  for (Sent& sent : sent_) sent.has_vanished |= sent.partition == partition && sent.offset >= offset;
+}
+
+void Casualties::note_move(const Attendant::Command& command, const ingest::OffsetMove& move) {
+  using Kind = ingest::OffsetTarget::Kind;
+  const Kind kind = command.target.kind;
+  const bool may_skip = kind == Kind::offset || (kind == Kind::current && move.undone_from);
+  const bool may_repeat = (kind == Kind::offset || kind == Kind::earliest) && move.to.next < move.from;
+  for (Sent& sent : sent_) {
+    if (sent.partition != move.partition) continue;
+    if (sent.offset >= move.to.next) {
+      if (may_repeat && sent.offset < move.furthest) sent.repeated_by.insert(command.table.name);
+    } else if (sent.offset >= move.undone_from.value_or(move.from.value_or(0))) {
+      if (may_skip || sent.is_deleted) sent.given_up_by.insert(command.table.name);
+    }
+  }
+}
+
+void Casualties::check_rows(const catalog::TableName& table, const Share& share) {
+  std::map<int64_t, int> copies;
+  for (const json& row : world_.rows(table)) ++copies[row["n"]];
+  for (const auto& [n, sent] : std::views::enumerate(sent_)) {
+    const bool is_its = !sent.fields.is_null() && (share.kind.empty() || sent.fields["kind"] == share.kind);
+    const bool is_due = is_its && sent.is_due_in(table) && sent.is_due_in(share.reader);
+    const bool may_repeat = sent.repeated_by.contains(table) || sent.repeated_by.contains(share.reader);
+    ASSERT_TRUE(copies[n] == 0 ? !is_due
+                               : (is_its || share.may_have_others) && (copies[n] == 1 || may_repeat))
+        << fmt::format("{} has {} of {}, from offset {} of {}", table, copies[n], n, sent.offset,
+                       sent.partition);
+  }
+}
+
+void Casualties::check_keys(const catalog::TableName& table) {
+  std::map<std::string, int64_t> shown;
+  for (const json& row : world_.rows(table)) ASSERT_TRUE(shown.emplace(row["who"], row["n"]).second) << row;
+  for (const auto& [n, sent] : std::views::enumerate(sent_)) {
+    if (sent.fields.is_null() || !sent.is_due_in(table)) continue;
+    ASSERT_TRUE(shown.contains(sent.fields["who"]) && shown[sent.fields["who"]] >= n) << sent.fields;
+  }
+}
+
+void Casualties::check_letters(const catalog::TableName& table, bool may_repeat) {
+  std::map<std::string, int> copies;
+  must(operations::list_letters(world_.catalog(), table, {}, [&](const operations::Letter& letter) {
+    return ++copies[std::string(letter.record.value)], true;
+  }));
+  for (const auto& [n, sent] : std::views::enumerate(sent_)) {
+    const int found = copies[fmt::format("?{}", n)];
+    const bool is_due = sent.fields.is_null() && sent.is_due_in(table);
+    ASSERT_TRUE(found == 0 ? !is_due : found == 1 || may_repeat || sent.repeated_by.contains(table))
+        << fmt::format("{} has {} letters of {}, from offset {} of {}", table, found, n, sent.offset,
+                       sent.partition);
+  }
+}
+
+}  // namespace calve::service::testing
