@@ -143,6 +143,9 @@ def test_a_rollback_by_another_engine(calve, topic, table, java):
     java.roll_back(table, earlier)
     topic.send(numbered(20, 25))
     assert_stops(calve, table, "roll")
+    assert "offsets 10 to 19 were rolled back, and stay out" in calve.set_offsets(
+        table, "current", "--dry-run"
+    )
 
     calve.set_offsets(table, "history")
     calve.catch_up()

@@ -99,7 +99,7 @@ Result<catalog::Table> DeadLetterTable::load_or_create() {
 // A main table that is registered again from older metadata repeats its sequence numbers, so its next letters
 // would count as drained. It is loaded after `table`, and so is never behind that otherwise.
 Result<> DeadLetterTable::follow_restored_main(const catalog::Table& table) {
-  const table::Progress own = CALVE_TRY(table::read_progress(*table.metadata));
+  const table::Progress own = CALVE_TRY(table::read_or_recover_progress(table));
   if (own.sources.empty()) return {};
   const Result<catalog::Table> main = services_.catalog.load(main_table_);
   if (!main) return main.error().kind == ErrorKind::not_found ? Result<>() : std::unexpected(main.error());
@@ -150,7 +150,7 @@ Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progr
   }
   while (drained_ < last) {
     const catalog::Table table = CALVE_TRY(load_or_create());
-    const int64_t stored = CALVE_TRY(table::read_progress(*table.metadata)).position(source, 0).next;
+    const int64_t stored = CALVE_TRY(table::read_or_recover_progress(table)).position(source, 0).next;
     drained_ = std::max(drained_, std::min(stored, last));  // No further, as `main` may have been restored.
     if (drained_ >= last) break;
 

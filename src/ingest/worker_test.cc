@@ -261,6 +261,17 @@ TEST_F(WorkerTest, ARollbackCannotBeSettledForSomePartitionsOnly) {
               calve::testing::FailsWith(ErrorKind::invalid, "all its partitions"));
 }
 
+TEST_F(WorkerTest, DeadLettersThatLoseTheirProgressGetNoneTwice) {
+  const catalog::TableName letters = dead_letter_table(clicks);
+  produce(2, "?");
+  ingest(0);
+  must(world.catalog().commit(letters,
+                              {.updates = {iceberg::RemoveProperties{{std::string(table::progress_key)}}}}));
+  produce(1, "?");
+  ingest(0);
+  EXPECT_EQ(world.rows(letters).size(), 3);
+}
+
 TEST_F(WorkerTest, AMoveSaysWhatItLeavesOutOfARollback) {
   ingest(10);
   const iceberg::SnapshotId earlier = world.progress(clicks).snapshot_id;

@@ -64,7 +64,7 @@ Result<std::optional<Record>> read_record(const TableMetadata& source) try {
 std::string source_name(const catalog::Table& source) { return "archive:" + source.metadata->uuid; }
 
 Result<int64_t> handovers_received(const catalog::Table& source, const catalog::Table& archive) {
-  return CALVE_TRY(table::read_progress(*archive.metadata)).position(source_name(source), 0).next;
+  return CALVE_TRY(table::read_or_recover_progress(archive)).position(source_name(source), 0).next;
 }
 
 iceberg::Properties inherited_properties(const catalog::Table& source) {

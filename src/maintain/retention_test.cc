@@ -103,6 +103,18 @@ TEST_F(Retention, AnArchiveThatHasLostSeveralMovesGetsTheLastAgain) {
   EXPECT_EQ(ids_of(archive()), (Ids{20, 40}));
 }
 
+TEST_F(Retention, AnArchiveThatLosesItsProgressGetsNoMoveTwice) {
+  archive_after(days(10));
+  append_aged({20});
+  maintain();
+  const std::string progress(table::progress_key);
+  must(lake.catalog->commit(archive().name, {.updates = {iceberg::RemoveProperties{{progress}}}}));
+  append_aged({30});
+  maintain();
+  EXPECT_EQ(ids_of(archive()), (Ids{20, 30}));
+  EXPECT_TRUE(archive().metadata->properties.contains(progress));
+}
+
 TEST_F(Retention, TwoWorkersDoNotArchiveARowTwiceOrLoseOne) {
   append_aged({20});
   append_aged({40, 1});

@@ -78,7 +78,7 @@ Result<Rollback> plan_rollback(const catalog::Table& table, const std::string& t
                                std::optional<UndoneRecords> undone, Instant now) {
   CALVE_TRY(table.metadata->check_writable());
   Rollback rollback{table, CALVE_TRY(find_target(table, to, now)),
-                    CALVE_TRY(table::read_progress(*table.metadata))};
+                    CALVE_TRY(table::read_or_recover_progress(table))};
   if (rollback.before.sequence == 0) {
     // The property may have been removed, and is then restored.
     const auto last = CALVE_TRY(table::read_progress_from_history(table, table.metadata->current_snapshot()));

@@ -128,7 +128,7 @@ Result<> RawLog::read(const std::string& topic, const Selection& selection, cons
 }
 
 int64_t RawLog::erased_count() const {
-  const auto of_letters = letters_ ? table::read_progress(*letters_->metadata) : table::Progress{};
+  const auto of_letters = letters_ ? table::read_or_recover_progress(*letters_) : table::Progress{};
   return progress_.removals.erased + (of_letters ? of_letters->removals.erased : 0);
 }
 

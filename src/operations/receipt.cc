@@ -31,7 +31,7 @@ std::string to_json(const Receipt& receipt) {
 }
 
 Result<int64_t> position_in(const catalog::Table& table, const std::string& source) {
-  return CALVE_TRY(table::read_progress(*table.metadata)).position(source, 0).next;
+  return CALVE_TRY(table::read_or_recover_progress(table)).position(source, 0).next;
 }
 
 // The letters stop being counted as such where they were.

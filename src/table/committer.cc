@@ -132,7 +132,7 @@ Result<Committed> Committer::run_patiently() {
 
 Result<Committed> Committer::attempt() {
   const catalog::Table base = CALVE_TRY(load_same_table(catalog_, name_, commit_.table_uuid));
-  Progress progress = CALVE_TRY(read_progress(*base.metadata));
+  Progress progress = CALVE_TRY(read_or_recover_progress(base));
   if (!commit_.accepts_any_history) CALVE_TRY(check_history(*base.metadata, progress));
   if (progress.snapshot_id == snapshot_.snapshot_id() ||
       base.metadata->find_snapshot(snapshot_.snapshot_id()) != nullptr) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "table/own_table.h"
 
 namespace calve::table {
 namespace {
@@ -177,6 +178,12 @@ Result<std::optional<Progress>> read_progress_from_history(const catalog::Table&
     return progress_from_json(inline_record->second);
   }
   return progress_from_json(CALVE_TRY(table.store->get(summary.find(progress_file_key)->second)));
+}
+
+Result<Progress> read_or_recover_progress(const catalog::Table& table) {
+  const iceberg::TableMetadata& metadata = *table.metadata;
+  if (metadata.properties.contains(progress_key) || !feeder_of(metadata)) return read_progress(metadata);
+  return CALVE_TRY(read_progress_from_history(table, metadata.current_snapshot())).value_or(Progress{});
 }
 
 Result<> check_history(const iceberg::TableMetadata& table, const Progress& progress) {

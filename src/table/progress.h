@@ -144,6 +144,10 @@ Result<Progress> read_progress(const iceberg::TableMetadata& table);
 Result<std::optional<Progress>> read_progress_from_history(const catalog::Table& table,
                                                            const iceberg::Snapshot* head);
 
+// For a table that another may feed. Nothing stops dead letters or an archive when they lose the property, so
+// they go by their history until the next commit has restored it.
+Result<Progress> read_or_recover_progress(const catalog::Table& table);
+
 // Fails with `needs_decision` if main does not hold the rows that `progress` accounts for, as after
 // a rollback. History that has merely expired is no disagreement.
 Result<> check_history(const iceberg::TableMetadata& table, const Progress& progress);
