@@ -21,19 +21,13 @@ def test_what_is_written_after_a_truncation_lands_by_the_command_that_the_stop_n
             origin = calve.route(topic, by={"field": "kind"}) if is_routed else calve.define(topic)
             table = calve.table("shop.events_a") if is_routed else origin
             topic.send(of_a_kind(0, 10))
-            [segment] = (broker.data / f"{topic.name}-0").glob("*.log")
+            segment = broker.segment_of(topic.name)
             replicas[segment] = segment.read_bytes()
             topic.send(of_a_kind(10, 20))
             calve.catch_up()
             cases.append((calve, topic, origin, table, written_since))
 
-        # What an unclean election leaves: a replica that lacks the last records leads in a new epoch.
-        broker.stop()
-        for segment, replica in replicas.items():
-            for derived in [*segment.parent.glob("*index"), *segment.parent.glob("*.snapshot")]:
-                derived.unlink()
-            segment.write_bytes(replica)
-        broker.start()
+        broker.elect_uncleanly(replicas)
 
         for calve, topic, origin, table, written_since in cases:
             topic.wait_until_served()
@@ -43,23 +37,16 @@ def test_what_is_written_after_a_truncation_lands_by_the_command_that_the_stop_n
             worker.terminate()
             assert "the log was cut at offset 10" in calve.set_offsets(origin, "current", "--dry-run")
             assert "truncated" in calve.follow_remedy(message)
-            topic.send(of_a_kind(200, 201), cluster.producer())
-            calve.catch_up()
-            landed = [*range(20), *range(100, 100 + written_since), 200]
-            assert table.ids() == landed
-
-            if written_since == 30:
-                before = next(
+            if table is not origin:
+                past = next(
                     each for each in table.load().snapshots() if each.summary["total-records"] == "20"
                 )
-                rollback = ("rollback", table.name, "--to", before.snapshot_id, "--reread")
-                if table is origin:
-                    calve.call(*rollback)
-                    calve.set_offsets(table, "current")
-                    calve.catch_up()
-                else:
-                    assert "where the log was cut" in calve.call(*rollback, expect=1).stderr
-                assert table.ids() == landed
+                calve.catch_up()
+                refused = calve.call("rollback", table.name, "--to", past.snapshot_id, "--reread", expect=1)
+                assert "past offset 10 of" in refused.stderr
+            topic.send(of_a_kind(200, 201), cluster.producer())
+            calve.catch_up()
+            assert table.ids() == [*range(20), *range(100, 100 + written_since), 200]
 
 
 def test_a_group_without_a_coordinator_is_named_instead_of_waited_for_in_silence(tmp_path):

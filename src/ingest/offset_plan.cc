@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/time_text.h"
 #include "ingest/ledger.h"
-#include "kafka/truncation.h"
 
 namespace calve::ingest {
 namespace {
@@ -96,7 +95,7 @@ Result<std::vector<OffsetMove>> plan_moves(kafka::Cluster& cluster, const Offset
 
 // What was written since a truncation has offsets that the table has passed. Positions keep their epochs, so
 // a later truncation is noticed too.
-Result<> go_back_to_cuts(Environment environment, OffsetPlan& plan) {
+Result<> go_back_to_cuts(kafka::Cluster& cluster, OffsetPlan& plan) {
   kafka::Positions asked;
   for (OffsetMove& move : plan.moves) {
     const table::Position decided =
@@ -106,7 +105,7 @@ Result<> go_back_to_cuts(Environment environment, OffsetPlan& plan) {
     if (const int64_t next = move.cut.value_or(furthest.next); next > move.bounds.start)
       asked[move.partition] = {next, furthest.epoch};
   }
-  const auto cuts = CALVE_TRY(kafka::find_cuts(environment.cluster, std::move(asked), environment.clock));
+  const auto cuts = CALVE_TRY(cluster.find_cuts(asked));
   for (OffsetMove& move : plan.moves) {
     if (cuts.contains(move.partition)) move.cut = cuts.at(move.partition);
     if (move.cut) move.to.next = std::min(move.to.next, *move.cut);
@@ -237,7 +236,7 @@ Result<OffsetPlan> OffsetPlan::make(Environment environment, const catalog::Tabl
   if (is_rolled_back && goes_on)
     leave_out_new_logs(target.kind == Kind::history ? plan.history : plan.progress, plan.topics);
   plan.moves = CALVE_TRY(plan_moves(environment.cluster, plan, target));
-  if (goes_on) CALVE_TRY(go_back_to_cuts(environment, plan));
+  if (goes_on) CALVE_TRY(go_back_to_cuts(environment.cluster, plan));
   // No later stop would tell a routed table what retention has taken.
   for (OffsetMove& move : plan.moves) {
     const int64_t oldest = std::min(move.from.value_or(0), move.bounds.start);

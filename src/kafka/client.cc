@@ -172,7 +172,10 @@ class RdCluster final : public Cluster {
     return rd_kafka_ConsumerGroupDescription_member_count(*groups);
   }
 
-  Result<std::unique_ptr<Fetcher>> make_fetcher() override { return open_fetcher(options_); }
+  Result<Cuts> find_cuts(const Positions& positions) override { return probe_for_cuts(options_, positions); }
+  Result<std::unique_ptr<Fetcher>> make_fetcher() override {
+    return open_fetcher(options_, Handle::Use::fetcher);
+  }
   std::unique_ptr<Group> join() override { return join_group(*member_); }
 
  private:

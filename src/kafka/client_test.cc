@@ -2,7 +2,6 @@
 
 #include "base/testing/support.h"
 #include "kafka/mock_broker.h"
-#include "kafka/truncation.h"
 
 namespace calve::kafka {
 namespace {
@@ -91,9 +90,7 @@ TEST_F(ClientTest, NoticesALogThatWasTruncatedAndHasGrownAgain) {
   fetcher->start({{partition, {4, 0}}});
   EXPECT_THAT(Transcript::of(*fetcher), ElementsAre("truncated"));
 
-  const auto cuts_at = [&](Position position) {
-    return must(find_cuts(*cluster, {{partition, position}}, system_clock()));
-  };
+  const auto cuts_at = [&](Position position) { return must(cluster->find_cuts({{partition, position}})); };
   EXPECT_THAT(cuts_at({5, 0}), ElementsAre(std::pair(partition, 3)));
   EXPECT_THAT(cuts_at({3, 0}), ElementsAre());
   EXPECT_THAT(cuts_at({5, 1}), ElementsAre());

@@ -32,6 +32,7 @@ struct Position {
 };
 
 using Positions = std::map<Partition, Position>;
+using Cuts = std::map<Partition, int64_t>;
 
 // In these, a view whose data() is null stands for Kafka's null.
 struct Header {
@@ -74,7 +75,8 @@ class Fetcher {
     virtual void on_records(const Partition& partition, std::span<const Record> records) = 0;
     // There is nothing more to read before `end`, which may be past the last record.
     virtual void on_end(const Partition& partition, Position end) = 0;
-    // Reading has stopped until the next start(). A log that was truncated is `needs_decision`.
+    // Reading has stopped until the next start(). A log that was truncated is `needs_decision`, and a batch
+    // that cannot be read is `corrupt`.
     virtual void on_failure(const Partition& partition, const Error& error) = 0;
   };
 
@@ -123,6 +125,9 @@ class Cluster {
   virtual Result<Positions> group_offsets(const std::vector<Partition>& partitions,
                                           const std::string& group) = 0;
   virtual Result<int64_t> count_members(const std::string& group) = 0;
+  // Whether the logs still lead up to these positions, which must lie within them. For each that was
+  // truncated instead, the offset where it parts from what was read. One without an epoch passes.
+  virtual Result<Cuts> find_cuts(const Positions& positions) = 0;
 
   virtual Result<std::unique_ptr<Fetcher>> make_fetcher() = 0;
   // At most once. The group must not outlive the cluster.

@@ -159,7 +159,10 @@ class RdFetcher final : public Fetcher {
     const std::string_view text = rd_kafka_message_errstr(&message);
     if (text.contains(rd_kafka_err2str(RD_KAFKA_RESP_ERR__LOG_TRUNCATION)))
       return {ErrorKind::needs_decision, std::string(text)};
-    return {ErrorKind::unavailable, fmt::format("cannot read {}: {}", partition, text)};
+    constexpr std::array of_a_batch{RD_KAFKA_RESP_ERR__BAD_MSG, RD_KAFKA_RESP_ERR__BAD_COMPRESSION,
+                                    RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE};
+    return {std::ranges::contains(of_a_batch, message.err) ? ErrorKind::corrupt : ErrorKind::unavailable,
+            fmt::format("cannot read {}: {}", partition, text)};
   }
 
   std::unique_ptr<Handle> handle_;
@@ -174,8 +177,8 @@ class RdFetcher final : public Fetcher {
 
 }  // namespace
 
-Result<std::unique_ptr<Fetcher>> open_fetcher(const ClientOptions& options) {
-  return std::make_unique<RdFetcher>(CALVE_TRY(Handle::open(options, Handle::Use::fetcher)));
+Result<std::unique_ptr<Fetcher>> open_fetcher(const ClientOptions& options, Handle::Use use) {
+  return std::make_unique<RdFetcher>(CALVE_TRY(Handle::open(options, use)));
 }
 
 }  // namespace calve::kafka

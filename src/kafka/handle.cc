@@ -90,7 +90,8 @@ Properties properties_for(const ClientOptions& options, Handle::Use use) {
   if (options.properties.contains("message.max.bytes")) properties.erase("fetch.max.bytes");
   for (const auto& [name, value] : options.properties) properties[name] = value;
   for (const auto& [name, value] : fixed_properties()) properties[name] = value;
-  if (use == Handle::Use::fetcher) {
+  if (use == Handle::Use::probe) properties["isolation.level"] = "read_uncommitted";
+  if (use != Handle::Use::member) {
     properties.erase("group.instance.id");
     properties.erase("group.protocol");
     properties.erase("group.remote.assignor");

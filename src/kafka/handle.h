@@ -37,7 +37,8 @@ constexpr size_t produced_bytes_max = 80_MiB;
 // One librdkafka client.
 class Handle {
  public:
-  enum class Use { member, fetcher, producer };
+  // A probe is a fetcher that no open transaction holds up.
+  enum class Use { member, fetcher, probe, producer };
 
   static Result<std::unique_ptr<Handle>> open(const ClientOptions& options, Use use);
   Handle() = default;
@@ -64,7 +65,8 @@ class Handle {
   std::string msk_region_;  // Empty unless it signs in to Amazon MSK with IAM.
 };
 
-Result<std::unique_ptr<Fetcher>> open_fetcher(const ClientOptions& options);
+Result<std::unique_ptr<Fetcher>> open_fetcher(const ClientOptions& options, Handle::Use use);
+Result<Cuts> probe_for_cuts(const ClientOptions& options, Positions positions);
 std::unique_ptr<Group> join_group(Handle& member);
 
 }  // namespace calve::kafka

@@ -1,19 +1,23 @@
-#include "kafka/truncation.h"
-
 #include "base/text.h"
+#include "kafka/handle.h"
 
 namespace calve::kafka {
 namespace {
 
 constexpr Duration answer_patience = 20s;
 
-// librdkafka gives it only in words.
-std::optional<int64_t> parting_offset(const Error& truncation) {
+// Where the logs part, if that is why a read has failed. librdkafka gives it only in words.
+Result<std::optional<int64_t>> cut_behind(const Partition& partition, const Error& failure) {
+  if (failure.kind == ErrorKind::corrupt) return std::nullopt;
+  if (failure.kind != ErrorKind::needs_decision) return std::unexpected(failure);
   constexpr std::string_view lead = "broker end offset is ";
-  const size_t at = truncation.message.find(lead);
-  if (at == std::string::npos) return std::nullopt;
-  const std::string_view rest = std::string_view(truncation.message).substr(at + lead.size());
-  return parse_number<int64_t>(rest.substr(0, rest.find(' ')));
+  const size_t at = failure.message.find(lead);
+  const std::string rest = at == std::string::npos ? "" : failure.message.substr(at + lead.size());
+  if (const auto cut = parse_number<int64_t>(rest.substr(0, rest.find(' '))); cut >= 0) return cut;
+  return fail(ErrorKind::needs_decision,
+              "the brokers cannot say where {} was cut, as when they were restored from a backup. Choose for "
+              "it with --topic, --partition, and an offset or a time",
+              partition);
 }
 
 // A fetcher checks a position before it delivers anything, so the first word on each partition settles it.
@@ -33,18 +37,18 @@ struct FirstWords final : Fetcher::Listener {
 
 }  // namespace
 
-Result<std::map<Partition, int64_t>> find_cuts(Cluster& cluster, Positions positions, Clock& clock) {
-  std::map<Partition, int64_t> cuts;
+Result<Cuts> probe_for_cuts(const ClientOptions& options, Positions positions) {
+  Clock& clock = system_clock();
+  Cuts cuts;
   std::erase_if(positions, [](const auto& entry) { return entry.second.leader_epoch < 0; });
   if (positions.empty()) return cuts;
-  const auto fetcher = CALVE_TRY(cluster.make_fetcher());
+  const auto fetcher = CALVE_TRY(open_fetcher(options, Handle::Use::probe));
   fetcher->start(positions);
   for (Duration heard_at = clock.uptime(); !positions.empty();) {
     FirstWords words;
     if (!fetcher->poll(words)) clock.sleep(1ms);
     for (const auto& [partition, failure] : words.heard) {
-      const std::optional<int64_t> cut = failure.and_then(parting_offset);
-      if (failure && !cut) return std::unexpected(*failure);
+      const auto cut = failure ? CALVE_TRY(cut_behind(partition, *failure)) : std::nullopt;
       if (cut) cuts[partition] = *cut;
       fetcher->stop({&partition, 1});
       positions.erase(partition);

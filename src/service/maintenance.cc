@@ -5,7 +5,6 @@
 #include "ingest/continuity.h"
 #include "ingest/ledger.h"
 #include "ingest/route_offsets.h"
-#include "kafka/truncation.h"
 #include "operations/census.h"
 #include "service/publication.h"
 #include "service/pushing.h"
@@ -55,14 +54,18 @@ Result<> check_can_reread(const Config& config, const maintain::Rollback& rollba
         listed == cluster.tables.end() ? topics_of(progress) : listed->topics;
     const auto brokers = CALVE_TRY(connect(cluster));
     kafka::Positions routed;
+    kafka::Cuts cuts;
     for (const auto& [topic, log] : CALVE_TRY(ingest::require(CALVE_TRY(brokers->survey(topics)), topics))) {
       for (int32_t index = 0; index < std::ssize(log.partitions); ++index) {
         const kafka::PartitionBounds& bounds = log.partitions[index];
         const auto [next, epoch] = progress.position(ingest::source_of(topic), index);
         const bool stays = next == rollback.before.position(ingest::source_of(topic), index).next;
         if (stays || !progress.sources.contains(ingest::source_of(topic))) continue;
-        if (listed != cluster.tables.end() && listed->is_routed && next > bounds.start)
+        // Any other table checks its own offsets when it reads on.
+        if (listed != cluster.tables.end() && listed->is_routed && next > bounds.start) {
           routed[{topic, index}] = {std::min(next, bounds.end), epoch};
+          if (next > bounds.end) cuts[{topic, index}] = bounds.end;
+        }
         if (next >= bounds.start) continue;
         return fail(ErrorKind::needs_decision,
                     "Kafka no longer has offsets {} to {} of {}, so their rows could not be made again; "
@@ -71,8 +74,8 @@ Result<> check_can_reread(const Config& config, const maintain::Rollback& rollba
                     next, bounds.start - 1, kafka::Partition{topic, index});
       }
     }
-    // Any other table checks its own offsets when it reads on.
-    if (const auto cuts = CALVE_TRY(kafka::find_cuts(*brokers, routed, system_clock())); !cuts.empty()) {
+    for (const auto& [partition, cut] : CALVE_TRY(brokers->find_cuts(routed))) cuts[partition] = cut;
+    if (!cuts.empty()) {
       return fail(
           ErrorKind::needs_decision,
           "snapshot {} had read past offset {} of {}, where the log was cut afterwards; choose an earlier "

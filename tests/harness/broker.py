@@ -94,6 +94,20 @@ class Broker:
             self._process.terminate(expect=128 + signal.SIGTERM)
             self._process = None
 
+    def segment_of(self, topic: str) -> Path:
+        """The one file of the topic's first partition."""
+        [segment] = (self.data / f"{topic}-0").glob("*.log")
+        return segment
+
+    def elect_uncleanly(self, replicas: dict[Path, bytes]) -> None:
+        """Replicas whose segments lack the last records lead, in a new epoch."""
+        self.stop()
+        for segment, replica in replicas.items():
+            for derived in [*segment.parent.glob("*index"), *segment.parent.glob("*.snapshot")]:
+                derived.unlink()
+            segment.write_bytes(replica)
+        self.start()
+
     def _format(self) -> None:
         cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         options = ["format", f"--cluster-id={cluster_id}", f"--config={self._settings}"]

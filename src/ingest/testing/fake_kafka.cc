@@ -23,12 +23,11 @@ class FakeKafka::Fetcher final : public kafka::Fetcher {
     if (next_.empty() || kafka_.is_down) return false;
     const auto at = std::next(next_.begin(), static_cast<int64_t>(kafka_.random_.below(next_.size())));
     const Partition partition = at->first;
-    const auto [next, epoch] = at->second;
+    const int64_t next = at->second.offset;
     const Log& log = kafka_.log(partition);
-    if (epoch >= 0 && log.end_of_epoch(epoch) < next) {
+    if (log.cut_before(at->second)) {
       next_.erase(at);
-      listener.on_failure(partition, {ErrorKind::needs_decision,
-                                      fmt::format("broker end offset is {}", log.end_of_epoch(epoch))});
+      listener.on_failure(partition, {ErrorKind::needs_decision, "the log was truncated"});
       return true;
     }
     if (next < log.start || next > log.end || (next < log.end && kafka_.fails())) {
@@ -142,6 +141,14 @@ class FakeKafka::Connection final : public kafka::Cluster {
     return kafka_.group_offsets;
   }
   Result<int64_t> count_members(const std::string&) override { return 0; }
+  Result<kafka::Cuts> find_cuts(const Positions& positions) override {
+    if (kafka_.fails()) return fail(ErrorKind::unavailable, "cannot reach Kafka");
+    kafka::Cuts cuts;
+    for (const auto& [partition, position] : positions) {
+      if (const auto cut = kafka_.log(partition).cut_before(position)) cuts[partition] = *cut;
+    }
+    return cuts;
+  }
   Result<std::unique_ptr<kafka::Fetcher>> make_fetcher() override {
     return std::make_unique<Fetcher>(kafka_);
   }
@@ -168,8 +175,11 @@ int32_t FakeKafka::Log::epoch_at(int64_t offset) const {
 }
 
 // A broker forgets the epochs of records that it has deleted.
-int64_t FakeKafka::Log::end_of_epoch(int32_t epoch) const {
-  return epoch < std::ssize(epoch_starts) ? std::max(epoch_starts[epoch], start) : end;
+std::optional<int64_t> FakeKafka::Log::cut_before(kafka::Position position) const {
+  const auto [offset, epoch] = position;
+  const int64_t epoch_end =
+      epoch >= 0 && epoch < std::ssize(epoch_starts) ? std::max(epoch_starts[epoch], start) : end;
+  return epoch >= 0 && epoch_end < offset ? std::optional(epoch_end) : std::nullopt;
 }
 
 void FakeKafka::create_topic(const std::string& name, size_t partitions) {

@@ -32,7 +32,7 @@ class FakeKafka {
     void elect(int64_t kept_end);
     void delete_before(int64_t offset);
     [[nodiscard]] int32_t epoch_at(int64_t offset) const;
-    [[nodiscard]] int64_t end_of_epoch(int32_t epoch) const;
+    [[nodiscard]] std::optional<int64_t> cut_before(kafka::Position position) const;
   };
   struct Topic {
     std::string id;
