@@ -45,6 +45,13 @@
   folder: ingest
   filter: WorkerTest.ARecreatedTopicStopsTheTableEvenWhileItIsBeingRead
 
+- breaks: A route reads past a cut that lies between its floor and what it has routed.
+  file: src/ingest/table_task.cc
+  old: const table::Position furthest = pipeline_->furthest(partition);
+  new: const table::Position furthest = pipeline_->position(partition);
+  folder: ingest
+  filter: RouterTest.NoticesATruncationWhereverItsFloorStands
+
 - breaks: A JSON number that a double cannot hold is rounded.
   file: src/decode/json_number.cc
   old: 'return kept ? std::optional(value) : std::nullopt;'

@@ -36,7 +36,7 @@ class Feed final : private kafka::Fetcher::Listener {
   bool may_take(const Intake& intake, const kafka::Partition& partition, table::Position end);
 
   void on_records(const kafka::Partition& partition, std::span<const kafka::Record> records) override;
-  void on_end(const kafka::Partition& partition, kafka::Position end) override;
+  void on_end(const kafka::Partition& partition, kafka::Position reached) override;
   void on_failure(const kafka::Partition& partition, const Error& error) override;
 
   std::unique_ptr<kafka::Fetcher> fetcher_;

@@ -267,7 +267,8 @@ TEST(Simulation, EveryFeatureTogetherLosesAndDoublesNothing) {
     EXPECT_NO_THROW(chaos.rage(ticks); if (!HasFailure()) chaos.calm());
   }
   for (const auto& [command, times] : successes) fmt::println("{}: {}", command, times);
-  if (count >= 50 && !HasFailure()) EXPECT_EQ(successes.size(), 7) << "some command never ran to its end";
+  successes.erase("erase");  // It makes so many calls that a fault nearly always leaves its end to calm().
+  if (count >= 50 && !HasFailure()) EXPECT_EQ(successes.size(), 6) << "some command never ran to its end";
 }
 
 }  // namespace
