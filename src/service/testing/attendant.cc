@@ -9,20 +9,22 @@ namespace calve::service::testing {
 using calve::testing::must;
 
 bool Attendant::look() {
+  bool has_seen_one = false;
   for (const auto& process : world_.processes()) {
     for (const ingest::TableTask* table : process->worker->tables()) {
       const control::TableReport report = table->report();
       if (process->is_dead || report.state != control::TableState::stopped) continue;
-      if (!outdated_[table->options().name].contains(process.get())) {
+      if (!outdated_[table->options().name].contains(process->member)) {
         follow(table->options(), report.message);
         return true;
       }
+      has_seen_one = true;
       if (!world_.random.one_in(8)) continue;
       world_.kill(*process);
       return true;
     }
   }
-  return false;
+  return has_seen_one;
 }
 
 void Attendant::follow(const ingest::TableOptions& table, const std::string& message) {
@@ -38,7 +40,8 @@ void Attendant::follow(const ingest::TableOptions& table, const std::string& mes
                                        return !topic.empty() && !message.contains("--topic " + name);
                                      }) > 0;
   const Result<> done = run(command);
-  if (done || !done.error().message.contains("use --to earliest")) return;
+  // A stop that names a topic has been overtaken by then, and another will say what has happened.
+  if (done || !topic.empty() || !done.error().message.contains("use --to earliest")) return;
   command.target.kind = ingest::OffsetTarget::Kind::earliest;
   std::ignore = run(command);
 }
@@ -53,14 +56,22 @@ Result<> Attendant::run(const Command& command) {
     const auto move = [&](bool dry_run) {
       return ingest::set_offsets({shell.services(), *shell.cluster}, command.table, command.target, dry_run);
     };
-    for (const ingest::OffsetMove& planned : CALVE_TRY(move(true))) on_move_(command, planned);
-    for (const ingest::OffsetMove& made : CALVE_TRY(move(false))) on_move_(command, made);
+    const std::vector<ingest::OffsetMove> planned = CALVE_TRY(move(true));
+    const auto made = move(false);
+    for (ingest::OffsetMove each : planned) {
+      on_move_(command, each);
+      if (made || command.target.kind != ingest::OffsetTarget::Kind::offset) continue;
+      // It may have gone through unanswered, from wherever the workers had got to meanwhile.
+      each.from = each.furthest = world_.kafka.log(each.partition).end;
+      on_move_(command, each);
+    }
+    for (const ingest::OffsetMove& each : CALVE_TRY(made)) on_move_(command, each);
     return {};
   }();
   shell.is_running = false;
   world_.kill(shell);
   world_.land_delayed_commits();
-  for (const auto& process : world_.processes()) outdated_[command.table.name].insert(process.get());
+  for (const auto& process : world_.processes()) outdated_[command.table.name].insert(process->member);
   return done;
 }
 

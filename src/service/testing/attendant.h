@@ -31,8 +31,8 @@ class Attendant {
 
   ingest::testing::Simulation& world_;
   Listener on_move_;
-  // Workers that may quote a command which has been run.
-  std::map<catalog::TableName, std::set<const ingest::testing::Simulation::Process*>> outdated_;
+  // Workers that may quote a command which has been run. A process's own address could be used again.
+  std::map<catalog::TableName, std::set<std::shared_ptr<ingest::testing::FakeKafka::Member>>> outdated_;
 };
 
 }  // namespace calve::service::testing
