@@ -2,11 +2,9 @@
 
 #include "base/testing/pace.h"
 #include "base/testing/support.h"
-#include "delta/publishing.h"
 #include "files/byte_stream.h"
 #include "maintain/purge.h"
 #include "maintain/rollback.h"
-#include "models/refresher.h"
 #include "operations/erasure.h"
 #include "operations/migration.h"
 #include "operations/rebuild.h"
@@ -14,11 +12,9 @@
 #include "operations/verification.h"
 #include "push/load.h"
 #include "push/testing/requests.h"
-#include "service/publication.h"
-#include "service/routes.h"
 #include "service/testing/shop.h"
+#include "service/testing/side_work.h"
 #include "service/testing/storm.h"
-#include "service/testing/upkeeper.h"
 #include "service/upkeep.h"
 
 namespace calve::service {
@@ -28,6 +24,7 @@ using calve::testing::must;
 using calve::testing::setting;
 using ingest::testing::Simulation;
 using testing::Shop;
+using testing::SideWork;
 
 // A command may come before a table has its records, name a snapshot that will not do, or read one for longer
 // than the grace period.
@@ -35,18 +32,10 @@ constexpr const char* fair_refusals =
     "there is no table|has no column 'who'|has not (yet )?read|snapshot [0-9]+ has (expired|no offsets)"
     "|[.](avro|parquet) does not exist";
 
-// All that a worker does but read Kafka, with no regard for the others' leases.
-class SideWork {
+// What a worker does with requests, and a command with files.
+class Pusher {
  public:
-  SideWork(Simulation::Process& process, const Shop& shop, testing::Upkeeper::Changes& changes)
-      : upkeeper(process, {}, changes),
-        publishing(*process.catalog, always, /*is_remote=*/false, process.scheduler, process.world.clock,
-                   process.world.random),
-        refresher(shop.config()->models, always, process.scheduler,
-                  {*process.catalog, process.world.clock, process.world.random, 128_MiB, always}),
-        process_(process),
-        config_(shop.config()) {
-    for (const maintain::Options& table : config_->maintained) keep(table);
+  Pusher(Simulation::Process& process, Shop& shop) : process_(process), shop_(shop) {
     for (const catalog::TableName& name : {Shop::events, Shop::latest}) {
       landers_.try_emplace(
           name, name, [options = shop.options_of(name)](const auto&, const auto*) { return options; },
@@ -54,32 +43,16 @@ class SideWork {
     }
   }
 
-  void step() {
-    for (const ingest::TableTask* table : process_.worker->tables()) {
-      if (!seen_.insert(table->options().name).second) continue;
-      for (const maintain::Options& options : upkeep_of_routed(*config_, table->options())) keep(options);
-    }
-    upkeeper.step();
-    refresher.step();
-    publishing.step();
-  }
-
-  Result<> push(const catalog::TableName& table, Shop& shop) {
-    const auto [id, record] = shop.push_for(table);
+  Result<> push(const catalog::TableName& table) {
+    const auto [id, record] = shop_.push_for(table);
     const push::Answer answer =
-        CALVE_TRY(id % 3 == 0 ? load(shop.options_of(table), id, record) : post(table, id, record));
+        CALVE_TRY(id % 3 == 0 ? load(shop_.options_of(table), id, record) : post(table, id, record));
     EXPECT_EQ(answer.outcomes.dead_letters, 0);
-    shop.acknowledge(table, id);
+    shop_.acknowledge(table, id);
     return {};
   }
 
-  testing::Upkeeper upkeeper;
-  delta::Publishing publishing;
-  models::Refresher refresher;
-
  private:
-  static bool always(const catalog::TableName& /*table*/) { return true; }
-
   Result<push::Answer> post(const catalog::TableName& table, int64_t id, const std::string& record) {
     push::Request request = push::testing::request_of(std::to_string(id), {record});
     landers_.at(table).land(std::array{&request});
@@ -97,14 +70,8 @@ class SideWork {
         .answer;
   }
 
-  void keep(const maintain::Options& table) {
-    upkeeper.add(table);
-    if (auto publication = publication_of(table)) publishing.add(*std::move(publication));
-  }
-
   Simulation::Process& process_;
-  std::shared_ptr<const Config> config_;
-  std::set<catalog::TableName> seen_;
+  Shop& shop_;
   std::map<catalog::TableName, push::Lander> landers_;
 };
 
@@ -115,11 +82,13 @@ class CombinedChaos {
       : world_(seed, seed % 2 == 0 ? 1 : 100), successes_(successes) {
     if (random_.one_in(2)) world_.limits.buffer_bytes = 128_KiB;
     world_.on_start = [this](Simulation::Process& process) {
-      const auto work = std::make_shared<SideWork>(process, shop_, changes_);
+      const auto work = std::make_shared<SideWork>(process, shop_.config(), changes_);
+      const auto pusher = std::make_shared<Pusher>(process, shop_);
       newest_work_ = work.get();
-      process.other_work = [this, work, &process] {
+      newest_pusher_ = pusher.get();
+      process.other_work = [this, work, pusher, &process] {
         work->step();
-        if (storm_.is_raging() && random_.one_in(8)) command(process, *work);
+        if (storm_.is_raging() && random_.one_in(8)) command(process, *work, *pusher);
       };
     };
   }
@@ -145,8 +114,7 @@ class CombinedChaos {
     world_.registry.is_down = false;
     Simulation::Process& worker = *world_.processes().back();
     ASSERT_TRUE(world_.run_until([&] { return world_.is_caught_up(); }));
-    for (const catalog::TableName& table : {Shop::events, Shop::latest})
-      must(newest_work_->push(table, shop_));
+    for (const catalog::TableName& table : {Shop::events, Shop::latest}) must(newest_pusher_->push(table));
     world_.land_delayed_commits();
     must(retry(worker));
     if (!shop_.retired().empty()) must(erase(worker));
@@ -154,18 +122,13 @@ class CombinedChaos {
     world_.run_for(3s);
     for (const catalog::TableName& table : {Shop::recent, Shop::brief})
       newest_work_->upkeeper.run_now(upkeep_for(table, shop_.config()->maintained));
-    newest_work_->refresher.finish();
-    ASSERT_TRUE(world_.run_until([&] { return newest_work_->refresher.is_idle(); }));
-    newest_work_->publishing.finish(/*takes_all=*/true);
-    ASSERT_TRUE(world_.run_until([&] { return newest_work_->publishing.is_idle(); }));
-    EXPECT_THAT(newest_work_->refresher.failures(), ::testing::IsEmpty());
-    EXPECT_THAT(newest_work_->publishing.failures(), ::testing::IsEmpty());
+    EXPECT_THAT(newest_work_->finish(), ::testing::IsEmpty());
     shop_.check_outcome();
     for (const catalog::TableName& table : fed_) must(verify(worker, table));
   }
 
  private:
-  void command(Simulation::Process& process, SideWork& work) {
+  void command(Simulation::Process& process, const SideWork& work, Pusher& pusher) {
     const catalog::TableName& table = storm_.pick(fed_);
     if (!world_.catalog().load(table)) return;
     const auto note = [&](const std::string& name, const auto& outcome) {
@@ -190,7 +153,7 @@ class CombinedChaos {
       case 5: return note("verify", verify(process, table));
       case 6: return work.upkeeper.run_now(storm_.pick(std::vector(shop_.config()->maintained)));
       case 7: return note("rollback", roll_back_mirror(process));
-      default: return note("push", work.push(random_.one_in(2) ? Shop::events : Shop::latest, shop_));
+      default: return note("push", pusher.push(random_.one_in(2) ? Shop::events : Shop::latest));
     }
   }
 
@@ -254,6 +217,7 @@ class CombinedChaos {
   int erasures_begun_ = 0;
   int last_finished_erasure_ = 0;
   SideWork* newest_work_ = nullptr;
+  Pusher* newest_pusher_ = nullptr;
 };
 
 TEST(Simulation, EveryFeatureTogetherLosesAndDoublesNothing) {

@@ -1,10 +1,15 @@
 // All that must stop a table, under every fault, with someone at hand who does as each stop says.
+
+#include <re2/re2.h>
+
 #include "base/testing/pace.h"
 #include "base/testing/support.h"
-#include "ingest/testing/routed_records.h"
 #include "operations/verification.h"
 #include "service/testing/casualties.h"
+#include "service/testing/delta_check.h"
+#include "service/testing/side_work.h"
 #include "service/testing/storm.h"
+#include "service/upkeep.h"
 
 namespace calve::service {
 namespace {
@@ -14,14 +19,54 @@ using calve::testing::setting;
 using catalog::TableName;
 using ingest::testing::Simulation;
 
+constexpr const char* mishap_tables = R"(
+kafka: {main: {brokers: "localhost:9092"}}
+defaults:
+  freshness: 1s
+  dead_letter_limit: 100%
+  publish: [delta]
+  format_version: VERSION
+  maintenance: {quiet_after: QUIET, history: 5s, keep_tags: 0s, grace: GRACE, orphan_age: 3s}
+tables:
+  lake.plain: {topic: [TOPICS], partition_by: [kind]}
+  lake.once: {topic: [TOPICS], dedupe: {key: id, window: 1h}}
+  lake.aging: {topic: [TOPICS], archive: {after: 6s}}
+  lake.keyed: {topic: [TOPICS], mode: upsert, key: [who]}
+)";
+constexpr const char* mishap_route = R"(
+routes:
+  lake.events: {topic: [TOPICS], by: {field: kind}}
+)";
+// Its tables go on by themselves, and get records of every kind.
+constexpr const char* dissolved_route = R"(
+  lake.events_rare: {topic: [TOPICS]}
+  lake.events_usual: {topic: [TOPICS]}
+)";
+constexpr const char* mishap_models = R"(
+models:
+  lake.sums: select who, sum(id)::bigint as total from lake.plain group by who
+  lake.newest: select who, id as total from lake.keyed
+)";
+constexpr const char* fair_upkeep_refusals =
+    "another engine rolled the table back|the table was dropped|belongs to another table|has been removed"
+    "|is not this table's archive";
+
 class MishapChaos {
  public:
   explicit MishapChaos(uint64_t seed) : world_(seed) {
     if (random_.one_in(2)) topics_.emplace_back("more");
     for (const std::string& topic : topics_) world_.kafka.create_topic(topic, 2);
-    world_.tables = {table_named(plain), table_named(twin), table_named(keyed),
-                     ingest::testing::route_by("kind", [&](auto& of) { of.usual.topics = topics_; })};
-    world_.tables[2].keying = {upsert::Mode::upsert, {"who"}};
+    blanks_ = {{"TOPICS", fmt::to_string(fmt::join(topics_, ", "))},
+               {"VERSION", fmt::to_string(2 + random_.below(2))},
+               {"QUIET", fmt::format("{}s", random_.below(3))},
+               {"GRACE", fmt::format("{}s", random_.below(2) * 2)}};
+    configure(mishap_route);
+    world_.on_start = [this](Simulation::Process& process) {
+      if (!has_side_work_) return;
+      const auto work = std::make_shared<testing::SideWork>(process, config_, changes_, fair_upkeep_refusals);
+      newest_work_ = work.get();
+      process.other_work = [work] { work->step(); };
+    };
     world_.start_alone();
     world_.run_for(1s);
   }
@@ -44,23 +89,28 @@ class MishapChaos {
       world_.land_delayed_commits();
       storm_.end();
       world_.run_for(4s);
-      if (!attendant_.look() && world_.is_caught_up()) return check();
+      if (!attendant_.look() && world_.is_caught_up() && finish_side_work()) return check();
     }
-    ADD_FAILURE() << "the remedies lead nowhere";
+    if (!::testing::Test::HasFailure()) ADD_FAILURE() << "the remedies lead nowhere";
   }
 
   [[nodiscard]] const std::string& story() const { return story_; }
 
  private:
   static inline const TableName plain{"lake", "plain"};
-  static inline const TableName twin{"lake", "twin"};
+  static inline const TableName once{"lake", "once"};
+  static inline const TableName aging{"lake", "aging"};
+  static inline const TableName archive{"lake", "aging_archive"};
   static inline const TableName keyed{"lake", "keyed"};
   static inline const TableName route{"lake", "events"};
   static inline const TableName rare{"lake", "events_rare"};
   static inline const TableName usual{"lake", "events_usual"};
 
-  [[nodiscard]] ingest::TableOptions table_named(const TableName& name) const {
-    return {.name = name, .topics = topics_, .freshness = 1s, .dead_letters_max = ingest::flood_window};
+  void configure(const char* route_or_tables) {
+    std::string text = fmt::format("{}{}{}", mishap_tables, route_or_tables, mishap_models);
+    for (const auto& [blank, value] : blanks_) RE2::GlobalReplace(&text, blank, value);
+    config_ = std::make_shared<const Config>(must(parse_config(text, "/calve.yaml")));
+    world_.tables = config_->clusters.at("main").tables;
   }
   bool has_progress(const TableName& table) {
     return world_.catalog().load(table) && world_.progress(table).sequence > 0;
@@ -74,7 +124,7 @@ class MishapChaos {
     const kafka::Partition partition = storm_.pick(world_.kafka.partitions());
     const auto& log = world_.kafka.log(partition);
     const int64_t offset = std::max(log.start, log.end - static_cast<int64_t>(random_.below(16)));
-    switch (random_.below(13)) {
+    switch (random_.below(14)) {
       case 0:
         tell("{} is made anew", partition.topic);
         is_recreated_ = true;
@@ -84,10 +134,12 @@ class MishapChaos {
       case 3:
         tell("{} is deleted before {}", partition, offset);
         return casualties_.delete_before(partition, offset);
-      case 4: return drop(storm_.pick<TableName>({plain, keyed, rare}));
-      case 5: return roll_back(storm_.pick<TableName>({plain, keyed, usual, route}));
+      case 4: return drop(storm_.pick<TableName>({plain, once, keyed, rare}));
+      case 5: return roll_back(storm_.pick<TableName>({plain, once, keyed, usual, route}));
       case 6: roll_back(rare); return roll_back(usual);
       case 7: return dissolve_route();
+      case 8:
+        return remove_progress(storm_.pick<TableName>({plain, once, aging, archive, keyed, usual, route}));
       default:
         if (types_offsets_) return set_offset(partition, offset);
         tell("{} is cut at {}", partition, offset);
@@ -98,7 +150,9 @@ class MishapChaos {
   void drop(const TableName& table) {
     if (!has_progress(table)) return;
     tell("{} is dropped", table);
+    const std::string folder = world_.load(table).metadata->location;
     must(world_.catalog().drop(table));
+    if (random_.one_in(2)) delete_folder(folder);
     undone_.insert(table);
   }
 
@@ -112,14 +166,20 @@ class MishapChaos {
     undone_.insert(table);
   }
 
-  // Its tables go on by themselves, and get records of every kind.
+  void remove_progress(TableName table) {
+    if (random_.one_in(2)) table = ingest::dead_letter_table(table);
+    if (!has_progress(table)) return;
+    const std::string_view prefix = random_.one_in(2) ? table::progress_key : "calve.";
+    tell("{} loses {}*", table, prefix);
+    world_.other_engine(table).remove_properties(prefix);
+  }
+
   void dissolve_route() {
     if (is_dissolved_ || !has_progress(rare) || !has_progress(usual)) return;
     tell("the route is dissolved");
     is_dissolved_ = true;
     for (const auto& process : world_.processes()) world_.kill(*process);
-    world_.tables.back() = table_named(rare);
-    world_.tables.push_back(table_named(usual));
+    configure(dissolved_route);
   }
 
   void set_offset(const kafka::Partition& partition, int64_t offset) {
@@ -141,17 +201,54 @@ class MishapChaos {
     casualties_.note_move(command, move);
   }
 
+  // False if a failure had a remedy, which has now been followed.
+  bool finish_side_work() {
+    if (!has_side_work_) return true;
+    world_.clock.sleep(1min);  // So that no row is archived later.
+    for (const TableName& table : {archive, aging})
+      newest_work_->upkeeper.run_now(upkeep_for(table, config_->maintained));
+    const std::vector<std::string> failures = newest_work_->finish();
+    for (const std::string& failure : failures) {
+      std::string folder;
+      EXPECT_TRUE(RE2::PartialMatch(failure, R"(earlier table.* delete the folder (\S+))", &folder))
+          << failure;
+      if (!folder.empty()) delete_folder(folder);
+    }
+    return failures.empty();
+  }
+
+  void delete_folder(const std::string& folder) {
+    storage::ObjectStore& store = world_.store();
+    for (const storage::ObjectInfo& object : must(store.list(folder))) must(store.remove(object.location));
+  }
+
   void check() {
-    for (const TableName& table : {plain, twin}) casualties_.check_rows(table, {table});
+    if (has_side_work_) check_side_work();
+    for (const TableName& table : {plain, once}) casualties_.check_rows(table, {table});
+    casualties_.check_rows(aging, {.reader = aging, .archive = archive});
     casualties_.check_rows(rare, {route, "rare", is_dissolved_});
     casualties_.check_rows(usual, {route, "usual", is_dissolved_});
     casualties_.check_keys(keyed);
     // Dead letters stay when their table is rolled back or dropped, and come again.
-    for (const TableName& table : {plain, twin, keyed, route}) {
+    for (const TableName& table : {plain, once, aging, keyed, route}) {
       if (table != route || !is_dissolved_) casualties_.check_letters(table, undone_.contains(table));
     }
-    for (const TableName& table : {plain, twin, keyed, rare, usual}) {
+    for (const TableName& table : {plain, once, aging, keyed, rare, usual}) {
       if (has_progress(table) && !undone_.contains(table) && !is_recreated_) verify(table);
+    }
+  }
+
+  void check_side_work() {
+    for (const TableName& table : {plain, once, aging, keyed, rare, usual}) {
+      if (world_.catalog().load(table)) testing::check_delta(world_, table, /*is_current=*/true);
+    }
+    for (const auto& [model, input] : {std::pair{"sums", plain}, std::pair{"newest", keyed}}) {
+      if (world_.load(input).metadata->schema().find("id") == nullptr) continue;  // The model waits for it.
+      std::map<std::string, int64_t> expected;
+      for (const auto& row : world_.rows(input)) expected[row["who"]] += row["id"].get<int64_t>();
+      std::multimap<std::string, int64_t> found;
+      for (const auto& row : world_.rows({"lake", model})) found.emplace(row["who"], row["total"]);
+      EXPECT_THAT(found, ::testing::ElementsAreArray(expected)) << model;
     }
   }
 
@@ -169,6 +266,11 @@ class MishapChaos {
   std::vector<std::string> topics_{"events"};
   // A typed offset has no epoch to tell a truncation by, so a seed has the one or the other.
   bool types_offsets_ = random_.one_in(3);
+  bool has_side_work_ = !random_.one_in(3);
+  std::map<std::string, std::string> blanks_;
+  std::shared_ptr<const Config> config_;
+  testing::Upkeeper::Changes changes_;
+  testing::SideWork* newest_work_ = nullptr;
   std::set<TableName> undone_;
   bool is_dissolved_ = false;
   bool is_recreated_ = false;

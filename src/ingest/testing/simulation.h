@@ -54,6 +54,7 @@ class Simulation {
 
   // What others see and do, free of faults.
   [[nodiscard]] catalog::Catalog& catalog() { return *catalog_; }
+  [[nodiscard]] storage::ObjectStore& store() { return *store_; }
   [[nodiscard]] Services services() { return {*catalog_, control_, registry, clock, random}; }
   [[nodiscard]] catalog::Table load(const catalog::TableName& name);
   [[nodiscard]] table::Progress progress(const catalog::TableName& name);

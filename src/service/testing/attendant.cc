@@ -39,6 +39,8 @@ void Attendant::follow(const ingest::TableOptions& table, const std::string& mes
   command.target.leaves_out_topics = std::erase_if(command.table.topics, [&](const std::string& name) {
                                        return !topic.empty() && !message.contains("--topic " + name);
                                      }) > 0;
+  // Its other topics would begin at their `start`, with no word of what they had lost.
+  if (command.target.leaves_out_topics && !world_.catalog().load(table.name)) return;
   const Result<> done = run(command);
   // A stop that names a topic has been overtaken by then, and another will say what has happened.
   if (done || !topic.empty() || !done.error().message.contains("use --to earliest")) return;

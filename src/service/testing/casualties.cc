@@ -11,7 +11,7 @@ using nlohmann::json;
 void Casualties::produce(const kafka::Partition& partition) {
   Random& random = world_.random;
   for (uint64_t count = random.below(4); count > 0; --count) {
-    const json fields{{"n", sent_.size()},
+    const json fields{{"id", sent_.size()},
                       {"kind", random.one_in(6) ? "rare" : "usual"},
                       {"who", fmt::format("{} of {}", random.below(10), partition)}};
     const bool is_bad = random.one_in(12);
@@ -61,24 +61,26 @@ void Casualties::note_move(const Attendant::Command& command, const ingest::Offs
 
 void Casualties::check_rows(const catalog::TableName& table, const Share& share) {
   std::map<int64_t, int> copies;
-  for (const json& row : world_.rows(table)) ++copies[row["n"]];
-  for (const auto& [n, sent] : std::views::enumerate(sent_)) {
+  for (const json& row : world_.rows(table)) ++copies[row["id"]];
+  for (const json& row : share.archive ? world_.rows(*share.archive) : std::vector<json>())
+    ++copies[row["id"]];
+  for (const auto& [id, sent] : std::views::enumerate(sent_)) {
     const bool is_its = !sent.fields.is_null() && (share.kind.empty() || sent.fields["kind"] == share.kind);
     const bool is_due = is_its && sent.is_due_in(table) && sent.is_due_in(share.reader);
     const bool may_repeat = sent.repeated_by.contains(table) || sent.repeated_by.contains(share.reader);
-    ASSERT_TRUE(copies[n] == 0 ? !is_due
-                               : (is_its || share.may_have_others) && (copies[n] == 1 || may_repeat))
-        << fmt::format("{} has {} of {}, from offset {} of {}", table, copies[n], n, sent.offset,
+    ASSERT_TRUE(copies[id] == 0 ? !is_due
+                                : (is_its || share.may_have_others) && (copies[id] == 1 || may_repeat))
+        << fmt::format("{} has {} of {}, from offset {} of {}", table, copies[id], id, sent.offset,
                        sent.partition);
   }
 }
 
 void Casualties::check_keys(const catalog::TableName& table) {
   std::map<std::string, int64_t> shown;
-  for (const json& row : world_.rows(table)) ASSERT_TRUE(shown.emplace(row["who"], row["n"]).second) << row;
-  for (const auto& [n, sent] : std::views::enumerate(sent_)) {
+  for (const json& row : world_.rows(table)) ASSERT_TRUE(shown.emplace(row["who"], row["id"]).second) << row;
+  for (const auto& [id, sent] : std::views::enumerate(sent_)) {
     if (sent.fields.is_null() || !sent.is_due_in(table)) continue;
-    ASSERT_TRUE(shown.contains(sent.fields["who"]) && shown[sent.fields["who"]] >= n) << sent.fields;
+    ASSERT_TRUE(shown.contains(sent.fields["who"]) && shown[sent.fields["who"]] >= id) << sent.fields;
   }
 }
 
@@ -87,11 +89,11 @@ void Casualties::check_letters(const catalog::TableName& table, bool may_repeat)
   must(operations::list_letters(world_.catalog(), table, {}, [&](const operations::Letter& letter) {
     return ++copies[std::string(letter.record.value)], true;
   }));
-  for (const auto& [n, sent] : std::views::enumerate(sent_)) {
-    const int found = copies[fmt::format("?{}", n)];
+  for (const auto& [id, sent] : std::views::enumerate(sent_)) {
+    const int found = copies[fmt::format("?{}", id)];
     const bool is_due = sent.fields.is_null() && sent.is_due_in(table);
     ASSERT_TRUE(found == 0 ? !is_due : found == 1 || may_repeat || sent.repeated_by.contains(table))
-        << fmt::format("{} has {} letters of {}, from offset {} of {}", table, found, n, sent.offset,
+        << fmt::format("{} has {} letters of {}, from offset {} of {}", table, found, id, sent.offset,
                        sent.partition);
   }
 }

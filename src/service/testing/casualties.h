@@ -7,7 +7,7 @@
 namespace calve::service::testing {
 
 // The records that were sent while mishaps struck their logs, and what each table owes of them. A record is
-// known by its field `n`. Each check reports through GoogleTest.
+// known by its field `id`. Each check reports through GoogleTest.
 class Casualties {
  public:
   explicit Casualties(ingest::testing::Simulation& world) : world_(world) {}
@@ -24,6 +24,7 @@ class Casualties {
     catalog::TableName reader;  // The table's route, or itself.
     std::string kind;           // Empty for all.
     bool may_have_others = false;
+    std::optional<catalog::TableName> archive;  // Has those that have aged.
   };
   void check_rows(const catalog::TableName& table, const Share& share);
   void check_keys(const catalog::TableName& table);

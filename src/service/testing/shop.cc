@@ -1,10 +1,9 @@
 #include "service/testing/shop.h"
 
 #include "base/testing/support.h"
-#include "delta/testing/reader.h"
 #include "maintain/archive.h"
 #include "operations/retry.h"
-#include "table/testing/rows.h"
+#include "service/testing/delta_check.h"
 
 namespace calve::service::testing {
 namespace {
@@ -39,14 +38,6 @@ routes:
 models:
   lake.totals: select who, sum(amount)::bigint as total from lake.events group by who
 )";
-
-std::vector<int64_t> sorted_ids(const std::vector<nlohmann::json>& rows) {
-  std::vector<int64_t> ids;
-  ids.reserve(rows.size());
-  for (const nlohmann::json& row : rows) ids.push_back(row["id"]);
-  std::ranges::sort(ids);
-  return ids;
-}
 
 }  // namespace
 
@@ -163,7 +154,7 @@ void Shop::check() {
   if (exists(brief)) check_brief();
   if (exists(kinds)) check_kinds();
   for (const catalog::TableName& table : {events, latest, large, recent, mirror, brief}) {
-    if (exists(table)) check_delta(table);
+    if (exists(table)) check_delta(world_, table, is_over_);
   }
   for (const auto& process : world_.processes()) {
     for (const ingest::TableTask* table : process->worker->tables())
@@ -231,28 +222,6 @@ void Shop::check_letters(const catalog::TableName& table) {
     return found.emplace(letter.id.partition.index, letter.id.offset), true;
   }));
   EXPECT_THAT(found, ::testing::ElementsAreArray(bad_)) << format_as(table);
-}
-
-// Another engine's expiry spares no file for Delta, so a version counts only while its snapshot lasts.
-void Shop::check_delta(const catalog::TableName& name) {
-  SCOPED_TRACE(fmt::format("the Delta log of {}", name));
-  const catalog::Table table = world_.load(name);
-  const auto versions = delta::testing::read_versions(table);
-  std::vector<json> rows;
-  if (is_over_) {
-    rows = world_.rows(name);
-    ASSERT_TRUE(rows.empty() || !versions.empty());
-  }
-  if (versions.empty() || table.metadata->schema().find("id") == nullptr) return;
-  const delta::testing::ReadVersion& head = versions.rbegin()->second;
-  if (!is_over_) {
-    const auto origin = head.entry.info.origin.value().snapshot_id;
-    const iceberg::Snapshot* snapshot = origin ? table.metadata->find_snapshot(*origin) : nullptr;
-    // A rebuild makes the columns anew, and the log is read here by the present ones.
-    if (snapshot == nullptr || (name == large && snapshot->schema_id != table.metadata->schema().id)) return;
-    rows = table::testing::read_rows(must(table::Version::named(table, fmt::to_string(*origin))));
-  }
-  EXPECT_EQ(delta::testing::read_ids(table, head.state), sorted_ids(rows));
 }
 
 void Shop::check_model() {

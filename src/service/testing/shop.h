@@ -75,7 +75,6 @@ class Shop {
   void check_brief();
   void check_kinds();
   void check_letters(const catalog::TableName& table);
-  void check_delta(const catalog::TableName& name);
   void check_model();
   void check_mirror();
 

@@ -1,6 +1,6 @@
 #include "service/testing/upkeeper.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 namespace calve::service::testing {
 
@@ -9,14 +9,15 @@ maintain::Environment upkeep_environment(ingest::testing::Simulation::Process& p
 }
 
 Upkeeper::Upkeeper(ingest::testing::Simulation::Process& process, std::vector<maintain::Options> tables,
-                   Changes& changes)
+                   Changes& changes, const char* fair_refusals)
     : environment_(upkeep_environment(process)),
-      listener_([&changes](const catalog::TableName& table, maintain::Task task,
-                           const Result<std::string>& outcome) {
+      listener_([&changes, fair_refusals](const catalog::TableName& table, maintain::Task task,
+                                          const Result<std::string>& outcome) {
         if (outcome) ++changes[task];
         // Until a record has come, sort_by names a column that is missing.
-        EXPECT_TRUE(outcome || outcome.error().is_transient() || task == maintain::Task::layout)
-            << fmt::format("{}: {}: {}", table, task, outcome.error().message);
+        if (outcome || outcome.error().is_transient() || task == maintain::Task::layout) return;
+        EXPECT_THAT(outcome.error().message, ::testing::ContainsRegex(fair_refusals))
+            << fmt::format("{}: {}", table, task);
       }),
       maintainer_(std::move(tables), process.scheduler, environment_, listener_) {
   maintainer_.take_all();

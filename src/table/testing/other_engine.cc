@@ -142,6 +142,15 @@ void OtherEngine::delete_rows(const Condition& condition) {
   commit(std::move(changes));
 }
 
+void OtherEngine::remove_properties(std::string_view prefix) {
+  const catalog::Table table = load();
+  iceberg::RemoveProperties removal;
+  for (const std::string& key : table.metadata->properties | std::views::keys) {
+    if (key.starts_with(prefix)) removal.keys.push_back(key);
+  }
+  change({.updates = {std::move(removal)}});
+}
+
 void OtherEngine::partition_by(const std::vector<std::string>& terms) {
   std::vector<iceberg::PartitionTerm> parsed;
   parsed.reserve(terms.size());

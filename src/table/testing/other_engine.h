@@ -33,6 +33,7 @@ class OtherEngine {
     change({.updates = {iceberg::SetSnapshotRef{name, {id, false}}}});
   }
   void roll_back(iceberg::SnapshotId id) { change({.updates = {iceberg::SetSnapshotRef{"main", {id}}}}); }
+  void remove_properties(std::string_view prefix);
   void partition_by(const std::vector<std::string>& terms);
   // Rewrites all files, expires every snapshot that no ref points at, and deletes their files at once.
   void compact_and_expire();
