@@ -15,7 +15,7 @@ def of_a_kind(start, stop):
 def test_what_is_written_after_a_truncation_lands_by_the_command_that_the_stop_names(tmp_path):
     with Broker(tmp_path / "kafka") as broker, ExitStack() as stack:
         cluster, cases, replicas = Cluster(broker.address), [], {}
-        for is_routed, written_since in product([False, True], [0, 3, 30]):
+        for is_routed, written_since in product([False, True], [0, 3, 10, 30]):
             calve = stack.enter_context(Calve(tmp_path / f"{is_routed}-{written_since}", cluster))
             topic = cluster.create_topic()
             origin = calve.route(topic, by={"field": "kind"}) if is_routed else calve.define(topic)

@@ -91,6 +91,20 @@ def test_a_move_that_was_cut_short_ends_in_the_renamed_archive(calve, is_configu
         assert (table.ids(), calve.table("shop.cold").ids()) == ([], [0, 1])
 
 
+def test_a_move_is_not_given_up_while_its_files_are_away(calve):
+    table, versions = archive_some(calve, 2)
+    archive, catalog = calve.table("shop.visits_archive"), open_catalog(calve.warehouse)
+    catalog.drop_table(archive.name)
+    catalog.register_table(archive.name, versions[0])
+    data = local_path(archive.load().location()) / "data"
+
+    away = data.rename(calve.folder / "away")
+    calve.call("maintain", table.name, expect=1)
+    shutil.copytree(away, data, dirs_exist_ok=True)
+    calve.call("maintain", table.name)
+    assert archive.ids() == [0, 1]
+
+
 def test_moves_that_an_archive_has_lost_are_reported(calve):
     table, versions = archive_some(calve, 3)
     catalog = open_catalog(calve.warehouse)

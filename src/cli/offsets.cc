@@ -153,6 +153,12 @@ std::string effect_of(const ingest::OffsetMove& move) {
                        format_count(std::max<int64_t>(to - move.bounds.start, 0), "offset"),
                        format_count(std::max<int64_t>(move.bounds.stable_end - to, 0)));
   }
+  if (move.may_be_cut_earlier) {
+    return fmt::format(
+        "the log was cut at or before offset {}, so what came since may be passed over; to read it, set an "
+        "earlier offset or a time",
+        *move.cut);
+  }
   if (move.cut)
     return fmt::format("the log was cut at offset {}, and what came since will be read", *move.cut);
   if (to > *move.from)

@@ -94,10 +94,9 @@ Result<> check_table(const TableOptions& options, const iceberg::TableMetadata* 
       return fail(stop, "{}. A route's tables keep their rows, so run {}", agrees.error().message,
                   remedy(options, table::way_on_for_route(progress)));
     }
-    return fail(stop,
-                "{}. To read on from the records that it holds now, run {}; to leave the missing ones out, "
-                "use --to current",
-                agrees.error().message, remedy(options, "--to history"));
+    return fail(stop, "{}. To read on from the records that it holds now, run {}{}", agrees.error().message,
+                remedy(options, "--to history"),
+                progress.sequence == 0 ? "" : "; to leave the missing ones out, use --to current");
   }
   CALVE_TRY(check_role(options, *table));
   // An archive or a model has progress too, which says nothing of a topic.

@@ -14,6 +14,7 @@
 #include "table/committer.h"
 #include "table/data_writer.h"
 #include "table/inventory.h"
+#include "table/lost_properties.h"
 #include "table/own_table.h"
 
 namespace calve::ingest {
@@ -91,7 +92,8 @@ DeadLetterTable::DeadLetterTable(const catalog::TableName& main_table, Services 
 
 Result<catalog::Table> DeadLetterTable::load_or_create() {
   Result<catalog::Table> table = services_.catalog.load(name_);
-  if (table || table.error().kind != ErrorKind::not_found) return table;
+  if (table) return table::restore_lost_properties(services_.catalog, *std::move(table));
+  if (table.error().kind != ErrorKind::not_found) return table;
   return table::create_or_load(services_.catalog, name_, dead_letter_fields(),
                                {{std::string(table::fed_by_property), format_as(main_table_)}});
 }

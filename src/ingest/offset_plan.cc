@@ -102,6 +102,7 @@ Result<> go_back_to_cuts(kafka::Cluster& cluster, OffsetPlan& plan) {
         plan.progress.position(decided_source_of(move.partition.topic), move.partition.index);
     const table::Position furthest = decided.next > move.to.next ? decided : move.to;
     if (furthest.next > move.bounds.end) move.cut = move.bounds.end;
+    move.may_be_cut_earlier = move.cut > move.bounds.start && furthest.epoch < 0;
     if (const int64_t next = move.cut.value_or(furthest.next); next > move.bounds.start)
       asked[move.partition] = {next, furthest.epoch};
   }
@@ -151,9 +152,20 @@ Result<> read_history(const catalog::Table& table, const TableOptions& options, 
   const iceberg::Snapshot* head = table.metadata->current_snapshot();
   CALVE_TRY(table::check_nothing_picked(*table.metadata, head));
   plan.history = CALVE_TRY(table::read_progress_from_history(table, head)).value_or(table::Progress{});
-  // Its tables may be past its floor, and must stay there.
-  if (options.route && has_lost_progress) plan.progress.sources = plan.history.sources;
+  // A route's tables may be past its floor, and must stay there. A routed table has it lowered, as a new one.
+  if (!options.is_routed && has_lost_progress) plan.progress.sources = plan.history.sources;
   return check_unlisted_topics_go_back(options, plan);
+}
+
+// A topic that was listed after the snapshot has no rows left, and begins as it did then.
+void start_later_topics(const TableOptions& options, OffsetPlan& plan) {
+  if (options.is_routed || options.start.kind != Start::Kind::earliest || !plan.history.follows_a_topic())
+    return;
+  for (const auto& [name, topic] : plan.topics) {
+    const auto [source, is_later] = plan.history.sources.try_emplace(source_of(name), identity_of(topic));
+    for (int32_t index = 0; is_later && index < std::ssize(topic.partitions); ++index)
+      source->second.partitions[index].position = {topic.partitions[index].start};
+  }
 }
 
 // A rollback is settled for all topics at once, and no one target suits a new log and the others too. So that
@@ -186,9 +198,9 @@ table::Sources sources_after(const OffsetPlan& plan, const OffsetTarget& target)
     const std::string source = source_of(move.partition.topic);
     table::PartitionProgress& partition = sources[source].partitions[move.partition.index];
     if (target.kind == Kind::history) {
-      const auto& earlier = plan.history.sources.at(source).partitions;
-      partition.outcomes = earlier.contains(move.partition.index) ? earlier.at(move.partition.index).outcomes
-                                                                  : table::Outcomes{};
+      const table::PartitionProgress earlier = plan.history.at(source, move.partition.index);
+      partition.outcomes = earlier.outcomes;
+      if (!move.from) partition.undone_end = earlier.undone_end;
     }
     partition.position = move.to;
   }
@@ -219,7 +231,7 @@ Result<OffsetPlan> OffsetPlan::make(Environment environment, const catalog::Tabl
                                     const TableOptions& options, const OffsetTarget& target) {
   OffsetPlan plan;
   if (table != nullptr) {
-    plan.progress = CALVE_TRY(table::read_progress(*table->metadata));
+    plan.progress = CALVE_TRY(table::read_or_recover_progress(*table));
     plan.departure = CALVE_TRY(Departure::of(*table, options, environment.catalog));
     if (plan.departure) rise_to_floor(plan.departure->floor, plan.progress.sources);
     if (target.kind == Kind::history) CALVE_TRY(read_history(*table, options, plan));
@@ -233,6 +245,7 @@ Result<OffsetPlan> OffsetPlan::make(Environment environment, const catalog::Tabl
   }
   const bool goes_on = target.kind == Kind::current || target.kind == Kind::history;
   plan.topics = CALVE_TRY(require(CALVE_TRY(environment.cluster.survey(options.topics)), options.topics));
+  if (is_rolled_back && target.kind == Kind::history) start_later_topics(options, plan);
   if (is_rolled_back && goes_on)
     leave_out_new_logs(target.kind == Kind::history ? plan.history : plan.progress, plan.topics);
   plan.moves = CALVE_TRY(plan_moves(environment.cluster, plan, target));

@@ -42,6 +42,8 @@ struct OffsetMove {
   int64_t furthest = 0;
   // Where the log was truncated, if that is among them.
   std::optional<int64_t> cut;
+  // The table has no epoch to ask the brokers by, so `cut` is only where the log now ends.
+  bool may_be_cut_earlier = false;
   // Where the rows end that a rollback has left, if that is before `to`: those between never come back.
   std::optional<int64_t> undone_from;
 };

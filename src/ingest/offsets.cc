@@ -6,6 +6,7 @@
 #include "ingest/route_options.h"
 #include "ingest/table_setup.h"
 #include "table/committer.h"
+#include "table/lost_properties.h"
 #include "table/rewind.h"
 
 namespace calve::ingest {
@@ -40,6 +41,7 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
   // Workers that are still committing make this lose races, and each time it looks again.
   for (int attempts = 0; attempts < restarts_max; ++attempts) {
     Result<catalog::Table> table = environment.catalog.load(options.name);
+    if (table && !dry_run) table = table::restore_lost_properties(environment.catalog, *std::move(table));
     if (!table && table.error().kind != ErrorKind::not_found) return std::unexpected(table.error());
     const OffsetPlan plan =
         CALVE_TRY(OffsetPlan::make(environment, table ? &*table : nullptr, options, target));

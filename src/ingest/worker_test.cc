@@ -3,6 +3,7 @@
 
 #include "base/testing/support.h"
 #include "ingest/testing/simulation.h"
+#include "table/own_table.h"
 
 namespace calve::ingest {
 namespace {
@@ -265,11 +266,51 @@ TEST_F(WorkerTest, DeadLettersThatLoseTheirProgressGetNoneTwice) {
   const catalog::TableName letters = dead_letter_table(clicks);
   produce(2, "?");
   ingest(0);
-  must(world.catalog().commit(letters,
-                              {.updates = {iceberg::RemoveProperties{{std::string(table::progress_key)}}}}));
+  world.other_engine(letters).remove_properties("calve.");
   produce(1, "?");
   ingest(0);
   EXPECT_EQ(world.rows(letters).size(), 3);
+}
+
+TEST_F(WorkerTest, ATableThatLosesItsProgressKeepsTheLettersThatWereOnTheirWay) {
+  const catalog::TableName letters = dead_letter_table(clicks);
+  world.on_commit = [&](Process&, const catalog::TableName& table, const auto&) {
+    return table == letters ? CommitFate::refused : CommitFate::applied;
+  };
+  produce(2, "?");
+  Process& worker = world.start_alone();
+  ASSERT_TRUE(world.run_until(
+      [&] { return world.catalog().load(clicks) && !world.progress(clicks).dead_letters.empty(); }));
+  world.kill(worker);
+  world.on_commit = nullptr;
+  world.other_engine(clicks).remove_properties(table::progress_key);
+
+  EXPECT_EQ(must(world.set_offsets(world.tables[0], "history")).at(0).from, 2);
+  ingest(0);
+  EXPECT_EQ(world.rows(letters).size(), 2);
+}
+
+TEST_F(WorkerTest, AFormerArchiveThatLosesItsProgressCanBeMoved) {
+  ingest(10);
+  table::testing::OtherEngine engine = world.other_engine(clicks);
+  engine.change({.updates = {iceberg::SetProperties{{{std::string(table::fed_by_property), "shop.hot"}}}}});
+  engine.remove_properties(table::progress_key);
+  must(world.set_offsets(world.tables[0], "history"));
+  ingest(5);
+  EXPECT_EQ(values(), range(0, 15));
+}
+
+TEST_F(WorkerTest, ARollbackToBeforeATopicWasListedReadsThatFromItsStart) {
+  ingest(10);
+  const iceberg::SnapshotId earlier = world.progress(clicks).snapshot_id;
+  world.kafka.create_topic("more", 1);
+  world.tables[0].topics.emplace_back("more");
+  world.kafka.produce({"more", 0}, R"({"n": -1})");
+  ingest(10);
+  world.other_engine(clicks).roll_back(earlier);
+  must(world.set_offsets(world.tables[0], "history"));
+  ingest(0);
+  EXPECT_EQ(values(), range(-1, 20));
 }
 
 TEST_F(WorkerTest, AMoveSaysWhatItLeavesOutOfARollback) {

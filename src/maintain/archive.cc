@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/log.h"
 #include "maintain/commit.h"
 #include "maintain/reachability.h"
 #include "table/own_table.h"
@@ -150,6 +151,24 @@ Result<std::optional<Handover>> unless_received(const Record& record, const cata
   return handover;
 }
 
+// An archive that has forgotten its moves may have had these files, and lost them to another engine's
+// compaction. For any other, a file that is missing may yet be put back.
+Result<std::vector<iceberg::DataFile>> files_that_remain(const Handover& handover) {
+  if (handover.received > 0 || handover.archive.metadata->current_snapshot() == nullptr)
+    return handover.files;
+  std::vector<iceberg::DataFile> files;
+  for (const iceberg::DataFile& file : handover.files) {
+    if (const auto opened = handover.archive.store->open(file.location)) {
+      files.push_back(file);
+    } else if (opened.error().kind == ErrorKind::not_found) {
+      log::warning("{}: a file that has been deleted is left out: {}", handover.archive.name, file.location);
+    } else {
+      return std::unexpected(opened.error());
+    }
+  }
+  return files;
+}
+
 }  // namespace
 
 bool is_archive_of(const catalog::Table& archive, const catalog::Table& source) {
@@ -232,11 +251,11 @@ Result<std::optional<Handover>> pending_handover(const catalog::Table& source, c
 Result<> deliver(const catalog::Table& source, Environment environment) {
   const catalog::Table latest =
       CALVE_TRY(table::load_same_table(environment.catalog, source.name, source.metadata->uuid));
-  std::optional<Handover> pending = CALVE_TRY(pending_handover(latest, environment.catalog));
+  const std::optional<Handover> pending = CALVE_TRY(pending_handover(latest, environment.catalog));
   if (!pending) return {};
-  Handover& handover = *pending;
+  const Handover& handover = *pending;
   table::Commit commit{
-      .files = {.added = std::move(handover.files)},
+      .files = {.added = CALVE_TRY(files_that_remain(handover))},
       .advances = {{.source = source_name(source), .expected = handover.received, .next = {handover.number}}},
       .adds_promised_files = true};
   // If it is void, either another worker has done it or the next survey finds it pending again.

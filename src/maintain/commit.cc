@@ -37,6 +37,10 @@ Result<> check_not_rolled_back(const catalog::Table& table) {
     return fail(ErrorKind::needs_decision, "{}. Maintenance waits until `calve offsets set {} {}`",
                 agrees.error().message, table.name, table::way_on_for_route(progress));
   }
+  if (progress.sequence == 0 && CALVE_TRY(table::read_last_progress(table)).follows_a_topic()) {
+    return fail(ErrorKind::needs_decision, "{}. Maintenance waits until `calve offsets set {} --to history`",
+                agrees.error().message, table.name);
+  }
   if (!progress.follows_a_source()) {
     return fail(ErrorKind::needs_decision, "{}. {}", agrees.error().message,
                 table::way_on_without_topic(table, progress, ""));

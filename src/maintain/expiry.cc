@@ -224,6 +224,7 @@ Result<std::string> expire(const catalog::Table& table, const Options& options, 
   for (int attempts = 1;; ++attempts) {
     const catalog::Table latest = CALVE_TRY(table::load_same_table(environment.catalog, table.name, uuid));
     CALVE_TRY(check_not_rolled_back(latest));
+    if (table::has_lost_progress(*latest.metadata)) return "";
     Policy policy = CALVE_TRY(Policy::of(options, *latest.metadata));
     policy.prunes_schemas = prunes_schemas;
     const Expiry expiry = Expiry::plan(*latest.metadata, policy, environment.clock.now());

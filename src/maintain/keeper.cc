@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/metrics.h"
+#include "maintain/restoration.h"
 #include "table/committer.h"
 #include "table/own_table.h"
 
@@ -26,10 +27,7 @@ Keeper::Keeper(Options options, std::optional<Request> request, Environment envi
       environment_(environment),
       listener_(std::move(listener)) {}
 
-Result<std::optional<Survey>> Keeper::begin_survey() {
-  const Result<catalog::Table> loaded = environment_.catalog.load(options_.name);
-  if (!loaded && loaded.error().kind == ErrorKind::not_found && options_.may_be_absent) return std::nullopt;
-  const catalog::Table table = CALVE_TRY(loaded);
+Result<std::optional<Survey>> Keeper::begin_survey(const catalog::Table& table) {
   if (options_.feeder && table::feeder_of(*table.metadata) != options_.feeder) return std::nullopt;
   // Before its report is taken up, which a copy shares with the original.
   CALVE_TRY(table::check_is_no_copy(table, environment_.catalog));
@@ -57,15 +55,25 @@ void Keeper::recall_report(const catalog::Table& table) {
 
 std::vector<Chore> Keeper::survey() {
   if (is_resting(Task::table)) return {};
-  Result<std::optional<Survey>> survey = begin_survey();
-  if (!survey) note_failure(Task::table, survey.error());
-  if (!survey || !*survey) return {};
+  Result<std::vector<Chore>> chores = find_chores();
+  if (!chores) note_failure(Task::table, chores.error());
+  return std::move(chores).value_or(std::vector<Chore>());
+}
+
+Result<std::vector<Chore>> Keeper::find_chores() {
+  const Result<catalog::Table> loaded = environment_.catalog.load(options_.name);
+  if (!loaded && loaded.error().kind == ErrorKind::not_found && options_.may_be_absent) return {};
+  const catalog::Table table = CALVE_TRY(loaded);
+  if (const auto restoration = CALVE_TRY(plan_restoration(table, environment_)))
+    return std::vector{*restoration};
+  std::optional<Survey> survey = CALVE_TRY(begin_survey(table));
+  if (!survey) return {};
 
   std::vector<Chore> chores;
   for (auto task = Task::table; task <= Task::deletion;
        task = static_cast<Task>(std::to_underlying(task) + 1)) {
     if (is_resting(task) || settled_.contains(task) || !may_start(task)) continue;
-    Result<std::optional<Chore>> chore = (*survey)->plan(task);
+    Result<std::optional<Chore>> chore = survey->plan(task);
     if (!chore) {
       note_failure(task, chore.error());
     } else if (*chore) {

@@ -46,7 +46,8 @@ class Keeper {
     Duration rests_until{};
   };
 
-  Result<std::optional<Survey>> begin_survey();
+  Result<std::vector<Chore>> find_chores();
+  Result<std::optional<Survey>> begin_survey(const catalog::Table& table);
   [[nodiscard]] bool is_resting(Task task) const;
   [[nodiscard]] bool has_seen_damage() const;
   void note_all_is_well(Task task);

@@ -102,7 +102,7 @@ Result<> Reachable::add_promised_files(const catalog::TableName& feeder) {
   const Result<catalog::Table> loaded = environment_.catalog.load(feeder);
   if (!loaded && loaded.error().kind == ErrorKind::not_found) return {};
   const catalog::Table source = CALVE_TRY(loaded);
-  for (table::DeadLetterFile& file : CALVE_TRY(table::read_progress(*source.metadata)).dead_letters) {
+  for (table::DeadLetterFile& file : CALVE_TRY(table::read_last_progress(source)).dead_letters) {
     files_.push_back(std::move(file.location));
   }
   if (const auto handover = CALVE_TRY(pending_handover(source, environment_.catalog))) {

@@ -115,6 +115,33 @@ TEST_F(Retention, AnArchiveThatLosesItsProgressGetsNoMoveTwice) {
   EXPECT_TRUE(archive().metadata->properties.contains(progress));
 }
 
+TEST_F(Retention, AnIdleArchiveGetsItsProgressBackBeforeItsHistoryExpires) {
+  archive_after(days(10));
+  append_aged({20});
+  maintain();
+  table::testing::OtherEngine engine(*lake.catalog, archive().name, lake.clock, lake.random);
+  engine.remove_properties(table::progress_key);
+  engine.commit({});
+  lake.clock.sleep(1s);
+  const Options own =
+      std::exchange(options, {.name = archive().name, .settings = Settings{.history = 0s, .tags_kept = 0s}});
+  maintain();
+  options = own;
+  maintain();
+  EXPECT_EQ(ids_of(archive()), Ids{20});
+}
+
+TEST_F(Retention, AnArchiveThatHasForgottenAMoveGetsNoFileThatIsGone) {
+  archive_after(days(10));
+  append_aged({20});
+  maintain();
+  table::testing::OtherEngine engine(*lake.catalog, archive().name, lake.clock, lake.random);
+  engine.remove_properties(table::progress_key);
+  engine.compact_and_expire();
+  maintain();
+  EXPECT_EQ(ids_of(archive()), Ids{20});
+}
+
 TEST_F(Retention, TwoWorkersDoNotArchiveARowTwiceOrLoseOne) {
   append_aged({20});
   append_aged({40, 1});

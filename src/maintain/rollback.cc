@@ -79,11 +79,9 @@ Result<Rollback> plan_rollback(const catalog::Table& table, const std::string& t
   CALVE_TRY(table.metadata->check_writable());
   Rollback rollback{table, CALVE_TRY(find_target(table, to, now)),
                     CALVE_TRY(table::read_or_recover_progress(table))};
-  if (rollback.before.sequence == 0) {
-    // The property may have been removed, and is then restored.
-    const auto last = CALVE_TRY(table::read_progress_from_history(table, table.metadata->current_snapshot()));
-    if (last) rollback.before.sources = last->sources;
-  }
+  // The property may have been removed, and is then restored.
+  if (rollback.before.sequence == 0)
+    rollback.before.sources = CALVE_TRY(table::read_last_progress(table)).sources;
   rollback.after = rollback.before.sources;
   CALVE_TRY(check_archived_rows_are_gone(*table.metadata, rollback.target));
   CALVE_TRY(check_is_migrated(*table.metadata, rollback.target));

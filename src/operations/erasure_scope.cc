@@ -61,7 +61,10 @@ class Scoper {
     for (const ErasureScope::Target& target : scope_.targets) note_positions(target.table);
     while (std::erase_if(others_, [&](const catalog::Table& table) { return take_if_model(table); }) > 0) {
     }
-    for (const catalog::Table& table : others_) note_if_it_joins(table);
+    for (const catalog::Table& table : others_) {
+      note_if_it_joins(table);
+      note_if_it_is_untraced(table);
+    }
     for (const ErasureScope::Target& target : scope_.targets) {
       if (!target.is_named) note_if_it_joins(target.table);
     }
@@ -139,6 +142,13 @@ class Scoper {
           fmt::format("{}: whatever its transform has copied from {}; erase from it by its own columns",
                       table.name, *input));
     }
+  }
+
+  void note_if_it_is_untraced(const catalog::Table& table) {
+    if (!table::has_lost_progress(*table.metadata)) return;
+    scope_.leftovers.push_back(fmt::format(
+        "{}, which may have copies but has lost the table property {}; settle that, and erase again",
+        table.name, table::progress_key));
   }
 
   std::vector<catalog::Table> others_;

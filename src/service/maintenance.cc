@@ -11,6 +11,7 @@
 #include "service/routes.h"
 #include "service/status.h"
 #include "service/upkeep.h"
+#include "table/lost_properties.h"
 #include "table/own_table.h"
 
 namespace calve::service {
@@ -58,15 +59,16 @@ Result<> check_can_reread(const Config& config, const maintain::Rollback& rollba
     for (const auto& [topic, log] : CALVE_TRY(ingest::require(CALVE_TRY(brokers->survey(topics)), topics))) {
       for (int32_t index = 0; index < std::ssize(log.partitions); ++index) {
         const kafka::PartitionBounds& bounds = log.partitions[index];
-        const auto [next, epoch] = progress.position(ingest::source_of(topic), index);
-        const bool stays = next == rollback.before.position(ingest::source_of(topic), index).next;
-        if (stays || !progress.sources.contains(ingest::source_of(topic))) continue;
+        const table::Position after = progress.position(ingest::source_of(topic), index);
+        const table::Position before = rollback.before.position(ingest::source_of(topic), index);
+        if (after == before || !progress.sources.contains(ingest::source_of(topic))) continue;
+        const auto [next, epoch] = after;
         // Any other table checks its own offsets when it reads on.
         if (listed != cluster.tables.end() && listed->is_routed && next > bounds.start) {
           routed[{topic, index}] = {std::min(next, bounds.end), epoch};
           if (next > bounds.end) cuts[{topic, index}] = bounds.end;
         }
-        if (next >= bounds.start) continue;
+        if (next >= bounds.start || next == before.next) continue;
         return fail(ErrorKind::needs_decision,
                     "Kafka no longer has offsets {} to {} of {}, so their rows could not be made again; "
                     "choose a later "
@@ -207,6 +209,8 @@ Result<maintain::Rollback> roll_back(const Config& config, const catalog::TableN
                                      const std::string& to, std::optional<maintain::UndoneRecords> undone,
                                      bool dry_run) {
   const Warehouse warehouse = CALVE_TRY(Warehouse::open_original(config));
+  if (!dry_run)
+    CALVE_TRY(table::restore_lost_properties(warehouse.catalog(), CALVE_TRY(warehouse.catalog().load(name))));
   std::string target = to;
   // Workers that are still committing make this lose races, and each time it looks again.
   for (int attempts = 1;; ++attempts) {

@@ -41,6 +41,20 @@ bool never_lands(const iceberg::TableMetadata& table, const Progress& attempt, c
          (table.last_sequence_number < attempt.sequence && refusal.kind != ErrorKind::conflict);
 }
 
+// A restart gives offsets to a table that has lost the property. All else is as its history has it.
+Result<Progress> progress_to_restart(const catalog::Table& table) {
+  Result<Progress> last = read_last_progress(table);
+  if (!last && last.error().is_transient()) return last;
+  if (!last) return Progress{};
+  std::erase_if(last->sources, [](const auto& source) {
+    return source.first != pushed_source && source.first != retries_source;
+  });
+  return Progress{.sources = std::move(last->sources),
+                  .dead_letters = std::move(last->dead_letters),
+                  .rebuild_sequence = last->rebuild_sequence,
+                  .removals = last->removals};
+}
+
 }  // namespace
 
 Instant orphan_cutoff(const iceberg::TableMetadata& table) {
@@ -139,6 +153,7 @@ Result<Committed> Committer::attempt() {
     return Committed{CommitOutcome::applied, base};
   }
 
+  if (commit_.restart && progress.sequence == 0) progress = CALVE_TRY(progress_to_restart(base));
   std::optional<Progress> next = apply(std::move(progress), commit_, base.metadata->last_sequence_number + 1);
   const bool has_migrated = commit_.migration && commit_.migration != last_migration(*base.metadata);
   if (!next || has_migrated || (commit_.precondition && !CALVE_TRY(commit_.precondition(base)))) {

@@ -180,10 +180,18 @@ Result<std::optional<Progress>> read_progress_from_history(const catalog::Table&
   return progress_from_json(CALVE_TRY(table.store->get(summary.find(progress_file_key)->second)));
 }
 
-Result<Progress> read_or_recover_progress(const catalog::Table& table) {
+bool has_lost_progress(const iceberg::TableMetadata& table) {
+  return !table.properties.contains(progress_key) && !check_history(table, {});
+}
+
+Result<Progress> read_last_progress(const catalog::Table& table) {
   const iceberg::TableMetadata& metadata = *table.metadata;
-  if (metadata.properties.contains(progress_key) || !feeder_of(metadata)) return read_progress(metadata);
+  if (metadata.properties.contains(progress_key)) return read_progress(metadata);
   return CALVE_TRY(read_progress_from_history(table, metadata.current_snapshot())).value_or(Progress{});
+}
+
+Result<Progress> read_or_recover_progress(const catalog::Table& table) {
+  return feeder_of(*table.metadata) ? read_last_progress(table) : read_progress(*table.metadata);
 }
 
 Result<> check_history(const iceberg::TableMetadata& table, const Progress& progress) {

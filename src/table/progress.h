@@ -144,6 +144,11 @@ Result<Progress> read_progress(const iceberg::TableMetadata& table);
 Result<std::optional<Progress>> read_progress_from_history(const catalog::Table& table,
                                                            const iceberg::Snapshot* head);
 
+// Whether another engine has removed the property, of which main's history still has a copy.
+bool has_lost_progress(const iceberg::TableMetadata& table);
+// The property or that copy. Ingestion must not go by it, since a rollback may have come too.
+Result<Progress> read_last_progress(const catalog::Table& table);
+
 // For a table that another may feed. Nothing stops dead letters or an archive when they lose the property, so
 // they go by their history until the next commit has restored it.
 Result<Progress> read_or_recover_progress(const catalog::Table& table);

@@ -33,6 +33,23 @@ def test_a_cut_that_leaves_a_transaction_open(own):
     assert "21 -> 10: the log was cut" in calve.set_offsets(table, "current")
 
 
+def test_a_table_without_an_epoch_is_not_told_that_the_end_of_the_log_is_the_cut(own):
+    broker, calve, topic, table = own
+    topic.send(numbered(0, 10))
+    segment = broker.segment_of(topic.name)
+    replica = segment.read_bytes()
+    topic.send(numbered(10, 20))
+    calve.set_offsets(table, "latest")
+    broker.elect_uncleanly({segment: replica})
+    topic.wait_until_served()
+    topic.send(numbered(100, 103), calve.cluster.producer())
+
+    assert "at or before offset 13" in calve.set_offsets(table, "current")
+    calve.set_offsets(table, 10)
+    calve.catch_up()
+    assert table.ids() == [100, 101, 102]
+
+
 def test_a_batch_that_cannot_be_read_is_no_cut(own):
     broker, calve, topic, table = own
     topic.send(numbered(0, 10))
