@@ -99,7 +99,7 @@ def test_uploads_get_checksums_where_the_bucket_demands_them(calve, topic, minio
     """MinIO checks them, but only Amazon's Object Lock insists."""
     use_bucket(calve, minio)
     database = use_postgres(calve, postgres)
-    table = calve.define(topic)
+    table = calve.define(topic, freshness="10m")  # One file, large enough to go in parts.
     topic.send([{"id": number, "noise": Random(number).randbytes(100_000).hex()} for number in range(100)])
     demand = (
         b"<Error><Code>InvalidRequest</Code><Message>Content-MD5 OR x-amz-checksum- HTTP header is required "
