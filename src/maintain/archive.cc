@@ -248,18 +248,19 @@ Result<std::optional<Handover>> pending_handover(const catalog::Table& source, c
   return HandoverWatch().pending(source, catalog);
 }
 
-Result<> deliver(const catalog::Table& source, Environment environment) {
+Result<int64_t> deliver(const catalog::Table& source, Environment environment) {
   const catalog::Table latest =
       CALVE_TRY(table::load_same_table(environment.catalog, source.name, source.metadata->uuid));
   const std::optional<Handover> pending = CALVE_TRY(pending_handover(latest, environment.catalog));
-  if (!pending) return {};
+  if (!pending) return 0;
   const Handover& handover = *pending;
   table::Commit commit{
       .files = {.added = CALVE_TRY(files_that_remain(handover))},
       .advances = {{.source = source_name(source), .expected = handover.received, .next = {handover.number}}},
       .adds_promised_files = true};
+  const int64_t files = std::ssize(commit.files.added);
   // If it is void, either another worker has done it or the next survey finds it pending again.
-  return PatientCommitter(handover.archive, std::move(commit), environment).run().transform([](bool) {});
+  return CALVE_TRY(PatientCommitter(handover.archive, std::move(commit), environment).run()) ? files : 0;
 }
 
 Result<> check_archived_rows_are_gone(const TableMetadata& source, const iceberg::Snapshot* head) {

@@ -42,8 +42,9 @@ class HandoverWatch {
   std::string settled_manifest_;
 };
 
-// Has the archive receive it, if the latest version of `source` has one pending.
-Result<> deliver(const catalog::Table& source, Environment environment);
+// Has the archive receive it, if the latest version of `source` has one pending. Returns how many files it
+// added.
+Result<int64_t> deliver(const catalog::Table& source, Environment environment);
 
 // Fails with `needs_decision` if main, with this head, would have rows again that the archive also has.
 Result<> check_archived_rows_are_gone(const iceberg::TableMetadata& source, const iceberg::Snapshot* head);

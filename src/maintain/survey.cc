@@ -145,13 +145,15 @@ Survey::Planned Survey::plan_layout() {
 Survey::Planned Survey::plan_archive() {
   // Whatever the configuration says now, rows that have left the table must arrive.
   if (auto handover = CALVE_TRY(memory_.handover.pending(table_, environment_.catalog))) {
-    std::string what =
-        fmt::format("{} to {}", format_count(std::ssize(handover->files), "file"), handover->archive.name);
+    std::string where = format_as(handover->archive.name);
     if (const int64_t missed = handover->number - handover->received - 1; missed > 0)
-      what += fmt::format(", which has lost the rows of {}", format_count(missed, "earlier move"));
-    return Chore{.description = "add " + what, .finish = [what, table = table_, environment = environment_] {
-                   return deliver(table, environment).transform([&] { return "added " + what; });
-                 }};
+      where += fmt::format(", which has lost the rows of {}", format_count(missed, "earlier move"));
+    const auto finish = [where, table = table_, environment = environment_] -> Result<std::string> {
+      const int64_t added = CALVE_TRY(deliver(table, environment));
+      return fmt::format("added {} to {}", format_count(added, "file"), where);
+    };
+    const std::string files = format_count(std::ssize(handover->files), "file");
+    return Chore{.description = fmt::format("add {} to {}", files, where), .finish = finish};
   }
   if (!options_.archive) return std::nullopt;
   CALVE_TRY(check_archive_name(table_, *options_.archive, environment_.catalog));
