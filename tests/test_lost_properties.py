@@ -25,16 +25,67 @@ def test_a_keyed_table_keeps_its_key_and_its_deletes(calve, topic):
     assert table.records() == [{"id": 2, "v": 2, "op": "u"}]
 
 
+def test_a_routed_table_gets_no_retried_row_twice(calve, topic):
+    route = calve.route(topic, by={"field": "kind"})
+    topic.send([{"id": 0, "kind": "click"}, {"id": 1, "type": "click"}])
+    calve.catch_up()
+    calve.route(topic, by={"field": "type"})
+    calve.call("dlq", "retry", route.name)
+    clicks = calve.table("shop.events_click")
+    strip(clicks, "calve.progress")
+
+    assert "unchanged" in calve.set_offsets(clicks, "history")
+    topic.send([{"id": 2, "type": "click"}])
+    calve.catch_up()
+    assert clicks.ids() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("is_route_stripped", [False, True])
+def test_a_routed_table_that_goes_back_reads_again(calve, topic, is_route_stripped):
+    route = calve.route(topic, by={"field": "kind"})
+    clicks = calve.table("shop.events_click")
+    topic.send([{"id": 0, "kind": "click"}])
+    calve.catch_up()
+    earlier = clicks.snapshot_id()
+    topic.send([{"id": 1, "kind": "click"}])
+    calve.catch_up()
+
+    if is_route_stripped:
+        strip(route, "calve.progress")
+        rollback = ("rollback", clicks.name, "--to", earlier, "--reread")
+        calve.follow_remedy(calve.call(*rollback, expect=1).stderr)
+        calve.call(*rollback)
+    else:
+        clicks.load().manage_snapshots().rollback_to_snapshot(earlier).commit()
+        strip(clicks, "calve.progress")
+        assert "none -> 1: restored from the table's history" in calve.set_offsets(clicks, "history")
+    calve.catch_up()
+    assert clicks.ids() == [0, 1]
+
+
+def test_the_remedy_finds_the_topic_of_a_pattern_or_of_a_table_that_no_file_lists(calve, topic):
+    calve.route(None, topic_pattern=f"({topic.name})", table="shop.t{1}")
+    topic.send(numbered(0, 2))
+    calve.catch_up()
+    table = calve.table(f"shop.t{topic.name}")
+    for _ in ("by the pattern", "by no file"):
+        strip(table, "calve.progress")
+        assert "2 -> 2: unchanged" in calve.set_offsets(table, "history")
+        calve.config.pop("routes", None)
+
+
 def test_a_rebuild_still_knows_of_loaded_rows(calve, topic):
-    table = calve.define(topic, keep_raw=True)
+    table, raw = calve.define(topic), calve.define(topic, "shop.raw", keep_raw=True)
+    rebuild = ("rebuild", table.name, "--from", raw.name)
     topic.send(numbered(0, 2))
     calve.catch_up()
     (calve.folder / "rows.jsonl").write_text('{"id": 9}\n')
     calve.call("load", table.name, "rows.jsonl")
     strip(table)
 
-    calve.follow_remedy(calve.call("maintain", table.name, expect=1).stderr)
-    assert "--allow-gaps" in calve.call("rebuild", table.name, expect=1).stderr
+    assert "--to history" in calve.call("maintain", table.name, expect=1).stderr
+    calve.follow_remedy(calve.call(*rebuild, expect=1).stderr)
+    assert "--allow-gaps" in calve.call(*rebuild, expect=1).stderr
     assert table.ids() == [0, 1, 9]
 
 

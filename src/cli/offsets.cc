@@ -39,8 +39,10 @@ Result<> add_unconfigured_tables(service::Config& config, const Warehouse& wareh
   for (const catalog::TableName& name : named ? std::vector{*named} : CALVE_TRY(warehouse.catalog().list())) {
     ingest::TableOptions& table = tables.emplace_back(config.defaults);
     table.name = name;
-    const Result<table::Progress> progress = progress_of(warehouse, name);
-    if (named && !progress) return std::unexpected(progress.error());
+    const Result<table::Progress> progress =
+        warehouse.catalog().load(name).and_then(table::read_last_progress);
+    if (named && !progress && progress.error().kind != ErrorKind::not_found)
+      return std::unexpected(progress.error());
     table.topics = service::topics_of(progress.value_or(table::Progress{}));
     if (named && table.topics.empty()) table.topics = topics;
   }
@@ -146,9 +148,9 @@ Result<json> partitions_json(const Selected& table, const Warehouse& warehouse) 
   return partitions;
 }
 
-std::string effect_of(const ingest::OffsetMove& move) {
+std::string effect_of(const ingest::OffsetMove& move, const ingest::OffsetTarget& target) {
   const int64_t to = move.to.next;
-  if (!move.from) {
+  if (!move.from && target.kind != ingest::OffsetTarget::Kind::history) {
     return fmt::format("new log: it passes over {} before this, and reads {}",
                        format_count(std::max<int64_t>(to - move.bounds.start, 0), "offset"),
                        format_count(std::max<int64_t>(move.bounds.stable_end - to, 0)));
@@ -161,6 +163,7 @@ std::string effect_of(const ingest::OffsetMove& move) {
   }
   if (move.cut)
     return fmt::format("the log was cut at offset {}, and what came since will be read", *move.cut);
+  if (!move.from) return "restored from the table's history";
   if (to > *move.from)
     return fmt::format("gap of {}, which the table will never get", format_count(to - *move.from, "offset"));
   if (to < *move.from)
@@ -215,7 +218,7 @@ Result<> set_offsets(const service::Overrides& overrides, const OffsetsArguments
   for (const Selected& table : tables) {
     for (const ingest::OffsetMove& moved : CALVE_TRY(move(table, arguments.dry_run))) {
       fmt::print("{}: {}: {} -> {}: {}\n", table.options.name, moved.partition,
-                 moved.from ? std::to_string(*moved.from) : "none", moved.to.next, effect_of(moved));
+                 moved.from ? std::to_string(*moved.from) : "none", moved.to.next, effect_of(moved, target));
       if (!moved.undone_from) continue;
       fmt::print("{}: {}: its rows from offsets {} to {} were rolled back, and stay out\n",
                  table.options.name, moved.partition, *moved.undone_from, moved.to.next - 1);

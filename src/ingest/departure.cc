@@ -33,7 +33,7 @@ Result<std::optional<Departure>> Departure::of(const catalog::Table& table, cons
   if (!route && route.error().kind == ErrorKind::not_found) return std::nullopt;
   const Ledger ledger = CALVE_TRY(read_ledger(*CALVE_TRY(route).metadata));
   if (!std::ranges::contains(ledger.tables, table.name)) return std::nullopt;
-  return Departure{*name, CALVE_TRY(table::read_progress(*route->metadata))};
+  return Departure{*name, CALVE_TRY(table::read_last_progress(*route))};
 }
 
 void Departure::settle_in(table::Commit& commit) const {

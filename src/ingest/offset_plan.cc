@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/time_text.h"
 #include "ingest/ledger.h"
+#include "table/lost_properties.h"
 
 namespace calve::ingest {
 namespace {
@@ -152,8 +153,10 @@ Result<> read_history(const catalog::Table& table, const TableOptions& options, 
   const iceberg::Snapshot* head = table.metadata->current_snapshot();
   CALVE_TRY(table::check_nothing_picked(*table.metadata, head));
   plan.history = CALVE_TRY(table::read_progress_from_history(table, head)).value_or(table::Progress{});
-  // A route's tables may be past its floor, and must stay there. A routed table has it lowered, as a new one.
-  if (!options.is_routed && has_lost_progress) plan.progress.sources = plan.history.sources;
+  // A route's tables may be past its floor, and must stay there. A routed table that may have been rolled
+  // back too has it lowered, as a new one.
+  if (options.is_routed ? CALVE_TRY(table::has_lost_progress_without_rollback(table)) : has_lost_progress)
+    plan.progress.sources = plan.history.sources;
   return check_unlisted_topics_go_back(options, plan);
 }
 

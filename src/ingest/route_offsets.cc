@@ -141,6 +141,12 @@ Result<> lower_floor(Services services, const catalog::TableName& route, const c
   if (std::ranges::all_of(moves, [](const OffsetMove& move) { return move.from && !is_back(move); }))
     return {};
   const table::Progress progress = CALVE_TRY(table::read_progress(*ledger->metadata));
+  if (table::has_lost_progress(*ledger->metadata)) {
+    return fail(ErrorKind::needs_decision,
+                "its route has lost the table property {}, so it would not read again; first run `calve "
+                "offsets set {} {}`",
+                table::progress_key, route, table::way_on_for_route(progress));
+  }
   for (const catalog::TableName& other : CALVE_TRY(read_ledger(*ledger->metadata)).tables) {
     if (other != table) CALVE_TRY(restart(services, other, std::bind_front(rise_to_floor, progress)));
   }

@@ -269,6 +269,11 @@ Result<table::Outcomes> rebuild(const ingest::TableOptions& options, const Rebui
                                 ingest::Services services, const upsert::IndexLimits& index_limits) {
   const catalog::Table table = CALVE_TRY(services.catalog.load(options.name));
   CALVE_TRY(table.metadata->check_writable());
+  if (table::has_lost_progress(*table.metadata)) {
+    return fail(ErrorKind::needs_decision,
+                "it has lost the table property {}, which says what a rebuild would leave out; first run {}",
+                table::progress_key, ingest::remedy(options, "--to history"));
+  }
   CALVE_TRY(check_workers_agree(options, table, services));
   CALVE_TRY(await_source(source.table, options, CALVE_TRY(table::read_progress(*table.metadata)), services));
   const RawLog log = CALVE_TRY(RawLog::open(source.table, services, source.memory_bytes));

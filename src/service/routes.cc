@@ -44,10 +44,9 @@ Result<Config> with_routed_tables(Config config, const Warehouse& warehouse) {
       mirrors[name] = CALVE_TRY(catalog::TableName::parse(mirror->second));
     }
     if (const RouteConfig* route = route_of(config, table->metadata->properties)) {
-      found[name] = {route,
-                     route->options->pattern
-                         ? topics_of(table::read_progress(*table->metadata).value_or(table::Progress{}))
-                         : route->options->usual.topics};
+      found[name] = {route, route->options->pattern
+                                ? topics_of(table::read_last_progress(*table).value_or(table::Progress{}))
+                                : route->options->usual.topics};
     }
     // One that has been dropped is still the route's.
     for (const RouteConfig& route : config.routes) {

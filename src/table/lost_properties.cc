@@ -4,10 +4,12 @@
 #include "table/progress.h"
 
 namespace calve::table {
+namespace {
 
-Result<iceberg::Properties> find_lost_properties(const catalog::Table& table) {
+// Nothing unless the progress is lost, and the table still lists a metadata file that has it.
+Result<std::optional<iceberg::TableMetadata>> read_last_with_progress(const catalog::Table& table) {
   const iceberg::TableMetadata& now = *table.metadata;
-  if (!has_lost_progress(now)) return {};
+  if (!has_lost_progress(now)) return std::nullopt;
   for (const iceberg::MetadataLogEntry& entry : now.metadata_log | std::views::reverse) {
     // Whoever can write the table can list any file, which must not get it read.
     if (entry.location != now.metadata_file_location(storage::file_name(entry.location))) break;
@@ -16,14 +18,26 @@ Result<iceberg::Properties> find_lost_properties(const catalog::Table& table) {
     if (!file) break;
     Result<iceberg::TableMetadata> then = iceberg::parse_table_metadata(*file, &now);
     if (!then || then->uuid != now.uuid) break;
-    if (!then->properties.contains(progress_key)) continue;
-    std::erase_if(then->properties, [&](const auto& property) {
-      const std::string& key = property.first;
-      return !key.starts_with("calve.") || key == progress_key || now.properties.contains(key);
-    });
-    return std::move(then->properties);
+    if (then->properties.contains(progress_key)) return *std::move(then);
   }
-  return {};
+  return std::nullopt;
+}
+
+}  // namespace
+
+Result<iceberg::Properties> find_lost_properties(const catalog::Table& table) {
+  std::optional<iceberg::TableMetadata> then = CALVE_TRY(read_last_with_progress(table));
+  if (!then) return {};
+  std::erase_if(then->properties, [&](const auto& property) {
+    const std::string& key = property.first;
+    return !key.starts_with("calve.") || key == progress_key || table.metadata->properties.contains(key);
+  });
+  return std::move(then->properties);
+}
+
+Result<bool> has_lost_progress_without_rollback(const catalog::Table& table) {
+  const std::optional<iceberg::TableMetadata> then = CALVE_TRY(read_last_with_progress(table));
+  return then && read_progress(*then).and_then(std::bind_front(check_history, std::cref(*table.metadata)));
 }
 
 Result<catalog::Table> restore_lost_properties(catalog::Catalog& catalog, catalog::Table table) {

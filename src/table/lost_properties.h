@@ -9,6 +9,9 @@ namespace calve::table {
 // history says whether it still holds.
 Result<iceberg::Properties> find_lost_properties(const catalog::Table& table);
 
+// True only if that file shows that Calve's last commit is still in main's history.
+Result<bool> has_lost_progress_without_rollback(const catalog::Table& table);
+
 // The table with them back. It commits only if some are lost.
 Result<catalog::Table> restore_lost_properties(catalog::Catalog& catalog, catalog::Table table);
 
