@@ -1,5 +1,6 @@
 """The complete-through time, and `calve wait`."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 from harness.kafka import Record, numbered
@@ -22,6 +23,22 @@ def test_an_idle_table_gets_no_commits_while_its_time_advances(calve, topic):
     assert now <= datetime.fromisoformat(calve.status(table)["complete_through"]) <= datetime.now(UTC)
     worker.terminate()
     assert table.metadata_location() == before
+
+
+def test_a_time_from_a_clock_that_was_ahead_is_not_believed(calve, topic):
+    topic.send(numbered(0, 3))
+    table = calve.define(topic)
+    calve.catch_up()
+    loaded = table.load()
+    progress = json.loads(loaded.properties["calve.progress"])
+    progress["complete-through-us"] += 86_400_000_000
+    loaded.transaction().set_properties({"calve.progress": json.dumps(progress)}).commit_transaction()
+
+    topic.send(numbered(3, 4))
+    sent = datetime.now(UTC)
+    wait(calve, table, sent, timeout="1s", expect=1)
+    calve.catch_up()
+    assert sent <= datetime.fromisoformat(calve.status(table)["complete_through"]) <= datetime.now(UTC)
 
 
 def test_wait_returns_only_when_every_partition_is_in(calve, kafka):

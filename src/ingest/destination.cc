@@ -45,7 +45,8 @@ Result<Destination::Opened> Destination::open() {
   while (true) {
     catalog::Table table = CALVE_TRY(load_or_create());
     uuid_ = table.metadata->uuid;
-    const table::Progress progress = CALVE_TRY(table::read_progress(*table.metadata));
+    const table::Progress progress =
+        CALVE_TRY(table::read_progress(*table.metadata, environment_.clock.now()));
     if (const auto departure = CALVE_TRY(Departure::of(table, *options_, environment_.catalog))) {
       table::Commit commit{.table_uuid = uuid_,
                            .restart = table::Restart{progress.sequence, progress.sources}};

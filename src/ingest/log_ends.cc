@@ -23,6 +23,9 @@ void LogEnds::note(Instant time, TopicMap topics) {
 
   // Records in a transaction that is still open had reached the broker too, so a mark waits for them.
   auto mark = std::make_shared<table::Mark>(mark_of(time, topics_, &kafka::PartitionBounds::end));
+  // The clock has been set back.
+  if (!marks_.empty() && is_in_future(marks_.back()->time, time)) marks_.clear();
+  complete_through_ = unless_in_future(complete_through_, time);
   if (!marks_.empty() && marks_.back()->time >= time) return;
   if (!marks_.empty() && marks_.back()->ends == mark->ends) marks_.pop_back();
   marks_.push_back(std::move(mark));
@@ -36,7 +39,8 @@ void LogEnds::note(Instant time, TopicMap topics) {
 void LogEnds::reach(const table::Progress& progress) {
   has_reached_first_ends_ = has_reached_first_ends_ || progress.covers(*first_);
   while (marks_.size() > 1 && progress.covers(*marks_[1])) marks_.pop_front();
-  complete_through_ = std::max(complete_through_, progress.complete_through);
+  complete_through_ =
+      std::max(complete_through_, unless_in_future(progress.complete_through, marks_.back()->time));
   if (progress.covers(*marks_.front())) {
     complete_through_ = std::max(complete_through_, std::optional(marks_.front()->time));
   }

@@ -203,6 +203,18 @@ TEST_F(Deletion, ACommitThatWaitedPastTheCutOffIsRefused) {
   EXPECT_EQ(ids(), (Ids{1, 2}));
 }
 
+TEST_F(Deletion, AClockThatWasAheadLeavesNoCutOffInTheFuture) {
+  append({1});
+  const auto pending = engine.write(rows_for({2}));
+  lake.clock.jump(days(365));
+  maintain();
+  ASSERT_FALSE(exists(pending[0].location));
+  lake.clock.jump(1s - days(365));
+  EXPECT_EQ(must(committer({.files = {.added = pending}}).run()).outcome, table::CommitOutcome::too_late);
+  EXPECT_EQ(must(committer({.files = {.added = engine.write(rows_for({2}))}}).run()).outcome,
+            table::CommitOutcome::applied);
+}
+
 TEST_F(Deletion, ACommitThatGetsInJustBeforeTheCutOffKeepsItsFiles) {
   append({1});
   table::Committer frozen = committer({.files = {.added = engine.write(rows_for({2}))}});

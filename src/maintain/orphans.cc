@@ -27,6 +27,10 @@ bool looks_like_a_table_file(std::string_view location) {
           is_metadata_file(name) || name.starts_with("calve-progress-"));
 }
 
+Instant date_of(const storage::ObjectInfo& object) {
+  return std::max(object.modified, table::begun_at(object.location).value_or(object.modified));
+}
+
 // A folder outside the table's location may serve tables that no catalog here knows.
 std::vector<std::string> folders_to_search(const iceberg::TableMetadata& table) {
   std::vector<std::string> folders = folders_of(table);
@@ -83,26 +87,26 @@ Result<bool> commit_cutoff(const catalog::Table& table, Instant cutoff, Environm
 
 Result<Orphans> find_orphans(const catalog::Table& table, const Options& options, const Policy& policy,
                              Environment environment, const std::stop_token& stop) {
-  Orphans orphans{from_epoch_millis(epoch_millis(environment.clock.now() - policy.orphan_age))};
-  Candidates candidates;
+  const Instant old = from_epoch_millis(epoch_millis(environment.clock.now() - policy.orphan_age));
+  std::vector<storage::ObjectInfo> suspects;
   std::set<std::string> metadata_files;
   for (const std::string& folder : folders_to_search(*table.metadata)) {
-    for (const storage::ObjectInfo& object : CALVE_TRY(table.store->list(folder))) {
+    for (storage::ObjectInfo& object : CALVE_TRY(table.store->list(folder))) {
       if (is_metadata_file(object.location)) metadata_files.insert(object.location);
-      const Instant time =
-          std::max(object.modified, table::begun_at(object.location).value_or(object.modified));
-      if (time < orphans.cutoff && looks_like_a_table_file(object.location)) candidates.add(object.location);
+      if (date_of(object) < old && looks_like_a_table_file(object.location))
+        suspects.push_back(std::move(object));
     }
   }
   if (delta::pinned_snapshot(*table.metadata) != nullptr) {
     // Those that a crash left before their version was added, or after it was removed.
     for (const storage::ObjectInfo& object : CALVE_TRY(table.store->list(table.metadata->location))) {
-      if (object.modified < orphans.cutoff &&
-          delta::is_vector_file(object.location, table.metadata->location))
-        candidates.add(object.location);
+      if (date_of(object) < old && delta::is_vector_file(object.location, table.metadata->location))
+        suspects.push_back(object);
     }
   }
-  if (candidates.empty()) return orphans;
+  if (suspects.empty()) return Orphans{};
+  Candidates candidates;
+  for (const storage::ObjectInfo& object : suspects) candidates.add(object.location);
 
   CALVE_TRY(check_no_table_overlaps(table, environment.catalog));
   const Reachable reachable =
@@ -115,7 +119,12 @@ Result<Orphans> find_orphans(const catalog::Table& table, const Options& options
   }
   CALVE_TRY(reachable.spare(candidates));
   CALVE_TRY(reachable.spare_for_delta(candidates));
-  orphans.locations = candidates.locations();
+  // The cut-off is no later than they need, so that a clock that is ahead does not put it in the future.
+  Orphans orphans{.locations = candidates.locations()};
+  for (const storage::ObjectInfo& object : suspects) {
+    if (candidates.contains(object.location))
+      orphans.cutoff = std::max(orphans.cutoff, from_epoch_millis(epoch_millis(date_of(object)) + 1));
+  }
   return orphans;
 }
 

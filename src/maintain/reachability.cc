@@ -66,6 +66,8 @@ std::optional<std::string> Candidates::spare(std::string_view location) {
   return spared ? std::optional(std::move(spared.mapped())) : std::nullopt;
 }
 
+bool Candidates::contains(std::string_view location) const { return by_name_.contains(plain_name(location)); }
+
 std::vector<std::string> Candidates::locations() const {
   return by_name_ | std::views::values | std::ranges::to<std::vector>();
 }

@@ -18,6 +18,7 @@ class Candidates {
   std::optional<std::string> spare(std::string_view location);
 
   [[nodiscard]] bool empty() const { return by_name_.empty(); }
+  [[nodiscard]] bool contains(std::string_view location) const;
   [[nodiscard]] std::vector<std::string> locations() const;
 
  private:

@@ -281,6 +281,19 @@ TEST_F(RollingBack, AnHourlyTagOnACompactionHasItsOffsets) {
   EXPECT_EQ(progress().position("s", 0).next, 2);
 }
 
+TEST_F(RollingBack, ByTimeIsRefusedWhileSnapshotsAreDatedInTheFuture) {
+  ingest(0);
+  lake.clock.jump(days(30));
+  ingest(1);
+  lake.clock.jump(-days(30));
+  const iceberg::SnapshotId wanted = ingest(2);
+  lake.clock.sleep(1h);
+  ingest(3);
+  EXPECT_THAT(roll_back_to("5m ago", UndoneRecords::skip), FailsWith(ErrorKind::invalid, "name a snapshot"));
+  must(roll_back_to(fmt::to_string(wanted), UndoneRecords::skip));
+  EXPECT_EQ(ids(), (Ids{0, 1, 2}));
+}
+
 TEST_F(RollingBack, ByAnotherEngineIsReportedAndMaintenanceLeavesItsTraces) {
   const iceberg::SnapshotId first = ingest(0);
   ingest(1);

@@ -11,13 +11,24 @@
 namespace calve::maintain {
 namespace {
 
+// No snapshot is dated before an earlier one, so one wrong date is handed on until that time comes.
+Result<table::Version> find_by_time(const catalog::Table& table, Instant time, Instant now) {
+  const std::vector<iceberg::SnapshotLogEntry>& log = table.metadata->snapshot_log;
+  if (log.empty() || !is_in_future(log.back().timestamp, now)) return table::Version::as_of(table, time);
+  return fail(
+      ErrorKind::invalid,
+      "its latest snapshots are dated {}, which this machine's clock has not reached, so a time could "
+      "undo too much; name a snapshot instead",
+      format_instant(log.back().timestamp));
+}
+
 Result<const iceberg::Snapshot*> find_target(const catalog::Table& table, const std::string& to,
                                              Instant now) {
   Result<table::Version> version = table::Version::named(table, to);
   if (!version) {
     const Result<Instant> time = parse_instant(to, now);
     version.error().message += ". A time is written like 2026-01-05T09:30:00Z or \"2h ago\"";
-    if (time) version = table::Version::as_of(table, *time);
+    if (time) version = find_by_time(table, *time, now);
   }
   if (CALVE_TRY(version).snapshot == nullptr)
     return fail(ErrorKind::not_found, "{} has no snapshots yet", table.name);

@@ -14,8 +14,9 @@
 namespace calve::push {
 namespace {
 
-// Longer than any commit is tried for.
 constexpr Duration marker_life = 1h;
+// Longer than any commit is tried for, unless its process is frozen. The rest allows for clocks that differ.
+constexpr Duration marker_trust = marker_life / 2;
 constexpr int marker_looks_max = 20;
 
 Result<catalog::Table> load_or_create(const ingest::TableOptions& options, ingest::Services services) {
@@ -110,7 +111,15 @@ Result<std::optional<Answer>> Dock::recall(const Idempotency& idempotency) {
   return parse_answer(entry->answer);
 }
 
-Result<table::Commit> Dock::prepare(Shipment shipment, const KeyHash& marker) {
+// Whoever drops it dates the table, which tells a machine whose own clock has stood still.
+Result<> Dock::Marker::check_is_remembered(const catalog::Table& table, Instant now) const {
+  if (now < made_at + marker_trust && table.metadata->next_timestamp(now) < table_dated_at + marker_trust)
+    return {};
+  return fail(ErrorKind::unknown_outcome,
+              "the commit was held up for so long that the table no longer shows whether it has landed");
+}
+
+Result<table::Commit> Dock::prepare(Shipment shipment, const Marker& marker) {
   table::Commit commit{.table_uuid = table_.metadata->uuid,
                        .pushed = shipment.outcomes,
                        .dead_letters_drained = dead_letters_.drained(),
@@ -121,8 +130,12 @@ Result<table::Commit> Dock::prepare(Shipment shipment, const KeyHash& marker) {
   if (!batch.dead_letters.empty()) commit.dead_letters = CALVE_TRY(dead_letters_.write(batch.dead_letters));
   commit.files.added = std::move(batch.files);
 
+  // The ledger asks this after it has looked for the marker.
+  commit.precondition = [marker, &clock = services_.clock](const catalog::Table& base) {
+    return marker.check_is_remembered(base, clock.now()).has_value();
+  };
   const Instant now = services_.clock.now();
-  std::vector<KeyEntry> entries{{marker, now + marker_life}};
+  std::vector<KeyEntry> entries{{marker.hash, marker.made_at + marker_life}};
   for (const auto& [idempotency, answer] : shipment.receipts) {
     if (idempotency.key.empty()) continue;
     entries.push_back({hash_key(idempotency.key), now + options_.idempotency_window, idempotency.fingerprint,
@@ -162,9 +175,10 @@ Result<table::Committed> Dock::persist(const std::function<Result<table::Committ
 }
 
 // A void commit may be void because an earlier attempt at it has landed.
-Result<bool> Dock::has_landed(catalog::Table table, const KeyHash& marker) {
+Result<bool> Dock::has_landed(catalog::Table table, const Marker& marker) {
   for (int looks = 1;; ++looks) {
-    const auto found = keys_.find(table, marker);
+    const auto found = keys_.find(table, marker.hash);
+    if (found && !*found) CALVE_TRY(marker.check_is_remembered(table, services_.clock.now()));
     if (found) return found->has_value();
     if (looks == marker_looks_max) return fail(ErrorKind::unknown_outcome, "{}", found.error().message);
     table = table::load_same_table(services_.catalog, options_.name, table.metadata->uuid).value_or(table);
@@ -172,8 +186,8 @@ Result<bool> Dock::has_landed(catalog::Table table, const KeyHash& marker) {
 }
 
 Result<bool> Dock::commit(Shipment shipment, Duration patience) {
-  // The commit's own key, which keeps it from applying twice even if its snapshot has expired.
-  const KeyHash marker = hash_key("\n" + services_.random.uuid());
+  const Instant now = services_.clock.now();
+  const Marker marker{hash_key("\n" + services_.random.uuid()), now, table_.metadata->next_timestamp(now)};
   const bool is_keyed = writer_ && writer_->has_staged();
   const bool replaces_all = shipment.replaces_all;
   const auto breaches = shipment.batch.breaches;

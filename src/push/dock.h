@@ -53,12 +53,22 @@ class Dock {
   void abandon();
 
  private:
+  // A commit's own key, which keeps it from applying twice even if its snapshot has expired.
+  struct Marker {
+    KeyHash hash;
+    Instant made_at;
+    Instant table_dated_at;  // Later, if another writer's clock is ahead.
+
+    // Fails once its absence may only mean that it has expired.
+    Result<> check_is_remembered(const catalog::Table& table, Instant now) const;
+  };
+
   Result<> ask_for_turns();
-  Result<table::Commit> prepare(Shipment shipment, const KeyHash& marker);
+  Result<table::Commit> prepare(Shipment shipment, const Marker& marker);
   Result<table::Commit> in_place_of_all(table::Commit commit);
   Result<table::Committed> persist(const std::function<Result<table::Committed>()>& attempt,
                                    Duration patience);
-  Result<bool> has_landed(catalog::Table table, const KeyHash& marker);
+  Result<bool> has_landed(catalog::Table table, const Marker& marker);
   void drain();
 
   ingest::TableOptions options_;

@@ -164,6 +164,35 @@ TEST(Lander, ACommitWhoseAnswerAndSnapshotAreBothLostIsNotRepeated) {
   EXPECT_EQ(world.rows(events).size(), 2);
 }
 
+TEST(Lander, ACommitIsNotRepeatedByAWorkerThatWasFrozenUntilAllTraceOfItHadGone) {
+  for (const auto [is_keyed, has_clock_stood_still] :
+       std::views::cartesian_product(std::array{false, true}, std::array{false, true})) {
+    Simulation world(1);
+    ingest::TableOptions options{.name = events};
+    if (is_keyed) options.keying = {.mode = upsert::Mode::upsert, .key = {"a"}};
+    ingest::apply_keying(options);
+    PushWorker worker(world, options);
+    must(worker.post("", {R"({"a":1})"}));
+    bool is_frozen = false;
+    world.on_commit = [&, commits = 0](auto&&...) mutable {
+      is_frozen = commits++ == 0;
+      return is_frozen ? CommitFate::reply_lost : CommitFate::applied;
+    };
+    world.on_store_call = [&](auto&, const auto&) -> Result<> {
+      if (!is_frozen || world.rows(events).size() < 2) return {};
+      is_frozen = false;
+      world.clock.jump(2h);
+      must(PushWorker(world, options).post("", {R"({"a":3})"}));
+      world.other_engine(events).compact_and_expire();
+      if (has_clock_stood_still) world.clock.jump(-2h);
+      return fail(ErrorKind::unavailable, "the connection has timed out");
+    };
+    EXPECT_THAT(worker.post("", {R"({"a":2})"}), FailsWith(ErrorKind::unknown_outcome, "held up"));
+    EXPECT_EQ(world.rows(events).size(), 3);
+    EXPECT_EQ(world.progress(events).outcomes().rows, 3);
+  }
+}
+
 TEST(Lander, AnOutageAfterAnUnansweredCommitLeavesItInDoubt) {
   Simulation world(1);
   PushWorker worker(world, {.name = events});

@@ -30,7 +30,7 @@ Result<> check_table(const ingest::TableOptions& options, ingest::Environment en
   CALVE_TRY(ingest::check_table(options, table ? table->metadata.get() : nullptr, claimed));
   table::Progress progress;
   if (table) {
-    progress = CALVE_TRY(table::read_progress(*table->metadata));
+    progress = CALVE_TRY(table::read_progress(*table->metadata, environment.clock.now()));
     CALVE_TRY(note_setup(*table->metadata, options, notes));
     // Its credentials may be the catalog's, not those that the warehouse was tried with.
     if (!table->metadata_location.empty() && table->metadata->current_snapshot() != nullptr) {

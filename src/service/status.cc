@@ -28,12 +28,14 @@ constexpr int model_depth_max = 16;
 // `heartbeat` is no older than those taken before it.
 void take_report(TableStatus& status, const std::string& uuid, const control::Heartbeat& heartbeat,
                  const control::TableReport& report) {
+  const Instant now = system_clock().now();
   if (report.uuid == uuid && report.restart_sequence == status.progress.restart_sequence) {
-    status.complete_through = std::max(status.complete_through, report.complete_through);
+    status.complete_through =
+        std::max(status.complete_through, unless_in_future(report.complete_through, now));
     status.lag = report.lag;
   }
   status.group = report.group;
-  if (heartbeat.is_alive(system_clock().now()) && report.state >= status.state) {
+  if (heartbeat.is_alive(now) && report.state >= status.state) {
     status.state = report.state;
     status.message = report.message;
   }
@@ -165,7 +167,7 @@ Result<TableStatus> read_table_status(const Warehouse& warehouse, const catalog:
   const Instant asked_at = system_clock().now();
   if (const Result<catalog::Table> table = warehouse.catalog().load(name)) {
     uuid = table->metadata->uuid;
-    status.progress = CALVE_TRY(table::read_progress(*table->metadata));
+    status.progress = CALVE_TRY(table::read_progress(*table->metadata, asked_at));
     status.drift = shape::drift_columns(CALVE_TRY(shape::shape_of(*table->metadata)).value);
     status.quality = CALVE_TRY(refine::read_quality(*table->metadata));
     if (status.quality) status.quality->advance_to(system_clock().now());

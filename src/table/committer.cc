@@ -55,6 +55,16 @@ Result<Progress> progress_to_restart(const catalog::Table& table) {
                   .removals = last->removals};
 }
 
+// Until it has, files that are written again would be too late again.
+Result<> check_cutoff_has_passed(const iceberg::TableMetadata& table, Instant now) {
+  if (!is_in_future(orphan_cutoff(table), now)) return {};
+  return fail(
+      ErrorKind::unavailable,
+      "it takes no files from before {}, which this machine's clock has not reached. Set the clock; or, "
+      "if it is right, stop the workers and remove the table property {}",
+      format_instant(orphan_cutoff(table)), orphan_cutoff_property);
+}
+
 }  // namespace
 
 Instant orphan_cutoff(const iceberg::TableMetadata& table) {
@@ -154,6 +164,7 @@ Result<Committed> Committer::attempt() {
   }
 
   if (commit_.restart && progress.sequence == 0) progress = CALVE_TRY(progress_to_restart(base));
+  progress.complete_through = unless_in_future(progress.complete_through, clock_.now());
   std::optional<Progress> next = apply(std::move(progress), commit_, base.metadata->last_sequence_number + 1);
   const bool has_migrated = commit_.migration && commit_.migration != last_migration(*base.metadata);
   if (!next || has_migrated || (commit_.precondition && !CALVE_TRY(commit_.precondition(base)))) {
@@ -165,6 +176,7 @@ Result<Committed> Committer::attempt() {
     if (!reshaped) return Committed{CommitOutcome::superseded, base};
     shaped.metadata = std::make_shared<const iceberg::TableMetadata>(*std::move(reshaped));
   }
+  CALVE_TRY(check_cutoff_has_passed(*base.metadata, clock_.now()));
   if (is_too_late(*shaped.metadata)) return Committed{CommitOutcome::too_late, base};
   Result<catalog::Table> sent = send(shaped, *std::move(next));
   if (sent) return Committed{CommitOutcome::applied, *std::move(sent)};

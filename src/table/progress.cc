@@ -169,6 +169,12 @@ Result<Progress> read_progress(const iceberg::TableMetadata& table) {
   return property == table.properties.end() ? Progress{} : progress_from_json(property->second);
 }
 
+Result<Progress> read_progress(const iceberg::TableMetadata& table, Instant now) {
+  Progress progress = CALVE_TRY(read_progress(table));
+  progress.complete_through = unless_in_future(progress.complete_through, now);
+  return progress;
+}
+
 Result<std::optional<Progress>> read_progress_from_history(const catalog::Table& table,
                                                            const Snapshot* head) {
   const Snapshot* snapshot = walk_back(*table.metadata, head);

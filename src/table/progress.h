@@ -139,6 +139,8 @@ std::string to_json(const Progress& progress);
 
 // The record in the table's properties; an empty one if there is none.
 Result<Progress> read_progress(const iceberg::TableMetadata& table);
+// For whoever goes by its complete-through time: one in the future, from a wrong clock, is left out.
+Result<Progress> read_progress(const iceberg::TableMetadata& table, Instant now);
 
 // The record in `head`, or in the nearest of its ancestors that has one.
 Result<std::optional<Progress>> read_progress_from_history(const catalog::Table& table,
