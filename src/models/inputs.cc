@@ -58,10 +58,11 @@ Result<std::vector<Input>> load_inputs(const Model& model, const Environment& en
 
 bool has_rows(const Input& input) { return total_rows(*input.table.metadata) > 0; }
 
-Result<std::optional<Instant>> complete_through(const std::vector<Input>& inputs, Instant loaded_at) {
+Result<std::optional<Instant>> complete_through(const std::vector<Input>& inputs, Instant loaded_at,
+                                                Instant now) {
   std::optional<Instant> earliest = loaded_at;
   for (const Input& input : inputs) {
-    const table::Progress progress = CALVE_TRY(table::read_progress(*input.table.metadata, loaded_at));
+    const table::Progress progress = CALVE_TRY(table::read_progress(*input.table.metadata, now));
     if (!progress.follows_a_source() && input.state.snapshot_id) continue;
     if (!table::check_history(*input.table.metadata, progress)) return std::nullopt;
     earliest = std::min(earliest, progress.complete_through);

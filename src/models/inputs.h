@@ -22,7 +22,8 @@ Result<std::vector<Input>> load_inputs(const Model& model, const Environment& en
 bool has_rows(const Input& input);
 
 // The earliest of theirs. A table that others write is as complete as it can be when it is loaded.
-Result<std::optional<Instant>> complete_through(const std::vector<Input>& inputs, Instant loaded_at);
+Result<std::optional<Instant>> complete_through(const std::vector<Input>& inputs, Instant loaded_at,
+                                                Instant now);
 
 // The rows that it has gained or lost since it was as `earlier` says. Nothing if that cannot be told, or if
 // they are so many that telling would not pay.

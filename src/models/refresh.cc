@@ -67,7 +67,7 @@ class Refresh {
     if (!loaded && loaded.error().kind == ErrorKind::not_found)
       return Refreshed{Way::awaits_input, loaded.error().message};
     inputs_ = CALVE_TRY(std::move(loaded));
-    complete_through_ = CALVE_TRY(complete_through(inputs_, loaded_at));
+    complete_through_ = CALVE_TRY(complete_through(inputs_, loaded_at, environment_.clock.now()));
     state_.fingerprint = model_.fingerprint();
     add_all(state_.inputs, inputs_ | std::views::transform(&Input::state));
 

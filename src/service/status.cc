@@ -167,7 +167,7 @@ Result<TableStatus> read_table_status(const Warehouse& warehouse, const catalog:
   const Instant asked_at = system_clock().now();
   if (const Result<catalog::Table> table = warehouse.catalog().load(name)) {
     uuid = table->metadata->uuid;
-    status.progress = CALVE_TRY(table::read_progress(*table->metadata, asked_at));
+    status.progress = CALVE_TRY(table::read_progress(*table->metadata, system_clock().now()));
     status.drift = shape::drift_columns(CALVE_TRY(shape::shape_of(*table->metadata)).value);
     status.quality = CALVE_TRY(refine::read_quality(*table->metadata));
     if (status.quality) status.quality->advance_to(system_clock().now());
