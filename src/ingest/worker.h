@@ -12,7 +12,7 @@ namespace calve::ingest {
 // step() again and again from one thread, and sleeps when there was nothing to do.
 class Worker {
  public:
-  Worker(Limits limits, Scheduler& scheduler, const Clock& clock = system_clock())
+  Worker(Limits limits, Scheduler& scheduler, const Clock& clock)
       : limits_(std::move(limits)), scheduler_(scheduler), tenancy_(limits_, scheduler, clock) {}
 
   // Joins the environment's cluster on behalf of these tables.

@@ -1,6 +1,5 @@
 #include "operations/rebuild.h"
 
-#include "base/retry.h"
 #include "base/text.h"
 #include "ingest/continuity.h"
 #include "ingest/departure.h"

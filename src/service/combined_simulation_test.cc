@@ -127,6 +127,8 @@ class CombinedChaos {
     for (const catalog::TableName& table : fed_) must(verify(worker, table));
   }
 
+  [[nodiscard]] uint64_t fingerprint() { return world_.fingerprint(); }
+
  private:
   void command(Simulation::Process& process, const SideWork& work, Pusher& pusher) {
     const catalog::TableName& table = storm_.pick(fed_);
@@ -233,6 +235,18 @@ TEST(Simulation, EveryFeatureTogetherLosesAndDoublesNothing) {
   for (const auto& [command, times] : successes) fmt::println("{}: {}", command, times);
   successes.erase("erase");  // It makes so many calls that a fault nearly always leaves its end to calm().
   if (count >= 50 && !HasFailure()) EXPECT_EQ(successes.size(), 6) << "some command never ran to its end";
+}
+
+TEST(Simulation, ASeedAlwaysGivesTheSameRun) {
+  const auto run = [](uint64_t seed) {
+    std::map<std::string, int> successes;
+    CombinedChaos chaos(seed, successes);
+    chaos.rage(calve::testing::is_optimised ? 120 : 15);
+    return chaos.fingerprint();
+  };
+  const uint64_t first = setting("CALVE_SEED", 0);
+  for (uint64_t seed = first; seed < first + setting("CALVE_SEEDS", 1); ++seed)
+    EXPECT_EQ(run(seed), run(seed)) << "seed " << seed;
 }
 
 }  // namespace

@@ -89,7 +89,7 @@ Ingestion::Ingestion(std::shared_ptr<const Config> config, const Warehouse& ware
                .index = options.index_limits,
                .is_remote = warehouse.is_remote(),
                .tenants = config_->tenants},
-              *connections_) {}
+              *connections_, system_clock()) {}
 
 Ingestion::~Ingestion() = default;
 

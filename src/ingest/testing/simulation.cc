@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/encoding.h"
 #include "base/log.h"
 #include "base/testing/support.h"
 #include "catalog/testing/memory_catalog.h"
@@ -69,7 +70,8 @@ Simulation::Process::Process(Simulation& simulation) : world(simulation), schedu
   store = std::make_shared<storage::testing::FaultyStore>(
       simulation.store_,
       [this, &simulation, home = std::this_thread::get_id()](auto, const std::string& location) -> Result<> {
-        if (std::this_thread::get_id() != home) return {};  // A turn is renewed in real time.
+        // A turn is renewed in real time, which must have no say in a run.
+        if (std::this_thread::get_id() != home) return outage();
         if (!is_dead && simulation.on_store_call) CALVE_TRY(simulation.on_store_call(*this, location));
         if (is_dead) return outage();
         return {};
@@ -77,7 +79,7 @@ Simulation::Process::Process(Simulation& simulation) : world(simulation), schedu
   catalog = std::make_unique<FaultyCatalog>(simulation, *this);
   cluster = simulation.kafka.connect(member);
   control.emplace(store, warehouse);
-  worker.emplace(simulation.limits, scheduler);
+  worker.emplace(simulation.limits, scheduler, simulation.clock);
   must(worker->add_cluster({services(), *cluster}, simulation.tables, simulation.patterns));
 }
 
@@ -156,6 +158,14 @@ bool Simulation::is_caught_up() {
 
 void Simulation::land_delayed_commits() {
   for (const auto& [name, change] : std::exchange(delayed_, {})) std::ignore = catalog_->commit(name, change);
+}
+
+uint64_t Simulation::fingerprint() {
+  uint64_t hash = 0;
+  for (const storage::ObjectInfo& object : must(store_->list(warehouse)))
+    hash = stable_hash(fmt::format("{} {} {}", object.location, object.size, epoch_micros(object.modified)),
+                       hash);
+  return hash;
 }
 
 Table Simulation::load(const TableName& name) { return must(catalog_->load(name)); }

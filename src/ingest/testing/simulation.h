@@ -51,6 +51,8 @@ class Simulation {
   // Every table has accounted for the whole of its topics, and has drained its dead letters.
   [[nodiscard]] bool is_caught_up();
   void land_delayed_commits();
+  // Differs between two runs unless they have written the same files at the same times.
+  [[nodiscard]] uint64_t fingerprint();
 
   // What others see and do, free of faults.
   [[nodiscard]] catalog::Catalog& catalog() { return *catalog_; }
