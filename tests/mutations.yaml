@@ -110,3 +110,10 @@
   new: CALVE_TRY(memory.inventory.refresh(table));
   folder: maintain
   filter: Overtaking.IsNeverTakenForDamageAndChangesNoRow
+
+- breaks: A rollback forgets the deletes whose tombstones have been merged or spent since its snapshot.
+  file: src/table/tombstone_history.cc
+  old: if (is_later(file) || until <= sequence) continue;
+  new: if (is_later(file) || until <= sequence || true) continue;
+  folder: table
+  filter: TombstoneHistoryTest.GivesEachSnapshotItsOwnFilesInOrderThroughAnyRollbacks

@@ -129,6 +129,22 @@ def test_changes_are_read_again_after_a_rollback(mirror, calve, java, is_by_anot
     assert mirror([]) == expected == [{"id": 2, "doc": "kept"}, {"id": 7, "doc": "other"}]
 
 
+@pytest.mark.parametrize("direction", [1, -1], ids=["delete first", "insert first"])
+@pytest.mark.parametrize("goes_further_back_first", [False, True])
+def test_a_rollback_to_between_the_halves_of_a_change_of_key(
+    mirror, calve, direction, goes_further_back_first
+):
+    first, second = key_change(2, 1, 2)[::direction]
+    mirror([change("c", 1, 1, doc="kept")])
+    start = mirror.table.snapshot_id()
+    mirror(first)
+    between = mirror.table.snapshot_id()
+    mirror(first + second)
+    for snapshot in [start, between] if goes_further_back_first else [between]:
+        calve.call("rollback", mirror.table.name, "--to", snapshot, "--reread")
+    assert mirror([]) == [{"id": 2, "doc": "kept"}]
+
+
 def test_a_truncate_is_undone_by_a_rollback_and_a_skip(mirror, calve, topic):
     first, second = (Record(envelope("t", lsn)) for lsn in (2, 6))
     mirror([change("c", 1, 1), first, change("c", 3, 2)])

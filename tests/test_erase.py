@@ -153,6 +153,16 @@ def test_a_mirror_loses_old_versions_and_tombstones_too(calve, topic, java, vers
     assert [row["id"] for row in agreed_rows(java, table)] == [5]
 
 
+def test_a_tombstone_that_was_kept_for_rollbacks_goes_too(calve, topic):
+    table = calve.define(topic, mode="upsert", maintenance=False)
+    for record in (event(0, ADA), None, event(1, ADA)):
+        topic.send([Record(record, ADA.encode())])
+        calve.catch_up()
+    assert any("_tombstones" in name for name in files_with(calve.warehouse, ADA))
+    erase(calve, table.name, "--yes", where="id = 1")
+    assert files_with(calve.warehouse, ADA) == []
+
+
 @pytest.mark.parametrize(
     ("files", "content"),
     [

@@ -130,3 +130,21 @@ def test_unfinished_upkeep_is_finished(version, tmp_path):
         assert "a migration has changed them" in calve.call("verify", "shop.codes").stdout
         assert calve.table("shop.undone").ids() == calve.table("shop.dropped").ids() == [0, 1, 2, 3]
         assert (calve.warehouse / ".calve/gateway/secret.json").read_bytes() == secret
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_rollback_restores_the_tombstones_of_a_tag(version, tmp_path):
+    with stored.restored(stored.STORED / version / "deletes", tmp_path) as calve:
+        topic = stored.restored_topic(calve, "gone")
+        table = scenes.define_deletes(calve, topic)
+        assert "former-list" in table.load().properties["calve.tombstones"]
+        files = set(calve.warehouse.rglob("_tombstones/*"))
+        for _ in range(2):
+            calve.call("maintain", table.name)
+        assert set(calve.warehouse.rglob("_tombstones/*")) < files
+
+        calve.call("rollback", table.name, "--to", "early", "--reread")
+        calve.set_offsets(table, "latest")
+        topic.send([scenes.stock(number, 1) for number in range(scenes.DELETES)])
+        calve.catch_up()
+        assert table.ids() == list(range(scenes.DELETES_BEFORE_TAG, scenes.DELETES))

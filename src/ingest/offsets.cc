@@ -14,7 +14,8 @@ namespace {
 
 constexpr int restarts_max = 20;
 
-table::Commit commit_of(const OffsetPlan& plan, const catalog::Table& table, const OffsetTarget& target) {
+table::Commit commit_of(const OffsetPlan& plan, const catalog::Table& table, const OffsetTarget& target,
+                        catalog::Catalog& catalog) {
   table::Commit commit{.table_uuid = table.metadata->uuid,
                        .restart = table::Restart{plan.progress.sequence, plan.sources},
                        .accepts_any_history = true};
@@ -22,7 +23,7 @@ table::Commit commit_of(const OffsetPlan& plan, const catalog::Table& table, con
   if (target.kind == OffsetTarget::Kind::history) {
     commit.removals_before = plan.history.removals;
     const iceberg::Snapshot* last = table.metadata->find_snapshot(plan.history.snapshot_id);
-    if (last != nullptr && goes_back(plan.moves)) table::forget_later_deletes(commit, *last);
+    if (last != nullptr && goes_back(plan.moves)) table::restore_tombstones(commit, *last, catalog);
   }
   if (plan.departure) {
     commit.restart->sources.insert(plan.progress.sources.begin(), plan.progress.sources.end());
@@ -58,7 +59,7 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
       table = CALVE_TRY(
           set_up(environment.catalog, CALVE_TRY(create_table(environment.catalog, options)), options));
     }
-    table::Commit commit = commit_of(plan, *table, target);
+    table::Commit commit = commit_of(plan, *table, target, environment.catalog);
     if (options.route) keep_decisions(plan.progress, moves, commit.restart->sources);
     // A cut stops the route until its own commit, so with its tables first it is safe to die in between.
     if (options.route &&

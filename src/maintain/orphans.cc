@@ -22,8 +22,8 @@ bool looks_like_a_table_file(std::string_view location) {
   const std::string_view name = storage::file_name(location);
   const auto has_ending = [&](std::string_view ending) { return name.ends_with(ending); };
   return !name.starts_with('.') && !name.starts_with('_') &&
-         (std::ranges::any_of(std::array{".parquet", ".avro", ".orc", ".puffin", ".stats", ".keys"},
-                              has_ending) ||
+         (std::ranges::any_of(
+              std::array{".parquet", ".avro", ".orc", ".puffin", ".stats", ".keys", ".former"}, has_ending) ||
           is_metadata_file(name) || name.starts_with("calve-progress-"));
 }
 

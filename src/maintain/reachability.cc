@@ -10,7 +10,7 @@
 #include "maintain/policy.h"
 #include "table/key_files.h"
 #include "table/own_table.h"
-#include "table/tombstones.h"
+#include "table/tombstone_history.h"
 
 namespace calve::maintain {
 namespace {
@@ -118,8 +118,10 @@ Result<> Reachable::add_metadata() {
   const iceberg::TableMetadata& metadata = *table_.metadata;
   files_.push_back(table_.metadata_location);
   for (const iceberg::MetadataLogEntry& entry : metadata.metadata_log) files_.push_back(entry.location);
-  for (table::TombstoneFile& file : CALVE_TRY(table::read_tombstones(metadata)).files)
-    files_.push_back(std::move(file.location));
+  const auto tombstones = CALVE_TRY(table::TombstoneHistory::read(environment_.catalog, table_));
+  for (const table::TombstoneFile& file : tombstones.present().files) files_.push_back(file.location);
+  for (const table::FormerFile& former : tombstones.needed()) files_.push_back(former.file.location);
+  files_.push_back(tombstones.present().former_list);
   for (const table::KeyFile& file : CALVE_TRY(table::read_key_files(metadata)))
     files_.push_back(file.location(metadata));
   for (const auto* files : {&metadata.statistics, &metadata.partition_statistics}) {

@@ -113,15 +113,20 @@ Result<> roll_back(const Rollback& rollback, Environment environment) {
   table::Commit commit{.files = {.parent_id = rollback.target->id}, .accepts_any_history = true};
   commit.summary.emplace("calve.rolled-back-to", fmt::to_string(rollback.target->id));
   if (!rollback.after.empty()) commit.restart = table::Restart{rollback.before.sequence, rollback.after};
-  if (const auto then = table::read_progress_from_history(rollback.table, rollback.target); then && *then)
+  // The target may be another engine's, which says nothing of what Calve had read by then.
+  const iceberg::Snapshot* last_read = nullptr;
+  if (const auto then = table::read_progress_from_history(rollback.table, rollback.target); then && *then) {
     commit.removals_before = (*then)->removals;
+    last_read = rollback.table.metadata->find_snapshot((*then)->snapshot_id);
+  }
   commit.precondition = [&](const catalog::Table& now) -> Result<bool> {
     CALVE_TRY(check_archived_rows_are_gone(*now.metadata, now.metadata->find_snapshot(rollback.target->id)));
     CALVE_TRY(check_is_migrated(*now.metadata, rollback.target));
     return true;
   };
   if (rollback.rereads && rollback.after != rollback.before.sources)
-    table::forget_later_deletes(commit, *rollback.target);
+    table::restore_tombstones(commit, last_read != nullptr ? *last_read : *rollback.target,
+                              environment.catalog);
   if (CALVE_TRY(PatientCommitter(rollback.table, std::move(commit), environment).run())) return {};
   return fail(ErrorKind::conflict, "the table's offsets keep moving; stop its workers and try again");
 }

@@ -214,20 +214,25 @@ Result<> Erasure::remove_tombstones(Target& mirror) {
         services_.catalog, mirror.table,
         upsert::drop_tombstones(mirror.table, goes, {services_.catalog, services_.clock, services_.random}));
     if (!after && after.error().kind == ErrorKind::conflict) continue;
-    if (CALVE_TRY(after) == before) return {};
+    const bool has_dropped_some = CALVE_TRY(after) != before;
+    if (!has_dropped_some && before.former.empty() && before.former_list.empty()) return {};
+    table::Tombstones next = *after;
     table::Commit commit{.files = {.is_rewrite = true}};
     for (const table::TombstoneFile& file : after->files) {
       if (!std::ranges::contains(before.files, file)) commit.promised_files.push_back(file.location);
     }
     commit.precondition = [&](const catalog::Table& now) {
       return table::read_tombstones(*now.metadata).transform([&](const auto& stored) {
-        return stored == before;
+        // Former files go unread, so for their sake alone the table need not stand still.
+        if (!has_dropped_some) next = stored;
+        return !has_dropped_some || stored == before;
       });
     };
     commit.extras = [&](int64_t sequence) {
       iceberg::TableChange change = table::mark_migration(sequence);
+      next.forget_former(sequence);
       change.updates.emplace_back(
-          iceberg::SetProperties{{{std::string(table::tombstones_property), to_json(*after)}}});
+          iceberg::SetProperties{{{std::string(table::tombstones_property), to_json(next)}}});
       return change;
     };
     if (CALVE_TRY(maintain::PatientCommitter(mirror.table, std::move(commit), upkeep_).run()))

@@ -197,7 +197,10 @@ Result<iceberg::TableChange> Redraft::plan_reshaping(const TableMetadata& table)
   }
   if (const auto stored = set.updates.find(table::tombstones_property); stored != set.updates.end()) {
     table::Tombstones tombstones = CALVE_TRY(table::read_tombstones(draft));
-    tombstones.earlier_truncations.clear();  // They go by the draft's own sequence numbers.
+    // These go by the draft's own sequence numbers.
+    tombstones.earlier_truncations.clear();
+    tombstones.forget_former(table.last_sequence_number);
+    for (table::TombstoneFile& file : tombstones.files) file.since = table.last_sequence_number;
     stored->second = to_json(tombstones);
   }
   for (const std::string& name : table.properties | std::views::keys) {

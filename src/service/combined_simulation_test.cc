@@ -166,7 +166,6 @@ class CombinedChaos {
   Result<> roll_back_mirror(Simulation::Process& process) {
     const catalog::Table table = CALVE_TRY(process.catalog->load(Shop::mirror));
     if (table.metadata->snapshots.empty()) return {};
-    shop_.note_rollback();
     const std::string to = fmt::to_string(storm_.pick(table.metadata->snapshots)->id);
     return maintain::roll_back(
         CALVE_TRY(maintain::plan_rollback(table, to, maintain::UndoneRecords::reread, world_.clock.now())),

@@ -3,12 +3,13 @@
 
 #include "base/testing/pace.h"
 #include "base/testing/support.h"
+#include "maintain/rollback.h"
 #include "service/testing/source_database.h"
 #include "service/testing/storm.h"
 #include "service/testing/upkeeper.h"
 #include "service/upkeep.h"
 #include "table/delete_index.h"
-#include "table/tombstones.h"
+#include "table/tombstone_history.h"
 
 namespace calve::service {
 namespace {
@@ -56,6 +57,7 @@ class KeyedChaos {
       if (random_.one_in(2)) database_.change_something();
       storm_.disturb();
       if (random_.one_in(10)) write_from_outside();
+      if (rolls_back_ && random_.one_in(25)) roll_back(storm_.pick(std::vector{ordered, unique, mirror}));
       world_.tick();
       if (tick % 10 == 0) ASSERT_NO_FATAL_FAILURE(check_rows());
     }
@@ -84,8 +86,12 @@ class KeyedChaos {
       EXPECT_EQ(world_.progress(options.name).outcomes().total(), records);
       for (const iceberg::DataFile& file : table::testing::live_files(table))
         EXPECT_EQ(file.content, iceberg::FileContent::data);
-      EXPECT_EQ(must(table.store->list(table::tombstone_folder(*table.metadata))).size(),
-                must(table::read_tombstones(*table.metadata)).files.size());
+      const auto history = must(table::TombstoneHistory::read(world_.catalog(), table));
+      std::set<std::string> named{history.present().former_list};
+      for (const auto& file : history.present().files) named.insert(file.location);
+      for (const auto& former : history.needed()) named.insert(former.file.location);
+      named.erase("");
+      EXPECT_EQ(must(table.store->list(table::tombstone_folder(*table.metadata))).size(), named.size());
     }
     EXPECT_EQ(world_.progress(mirror).outcomes().dead_letters, 0);
   }
@@ -98,8 +104,9 @@ class KeyedChaos {
     if (random_.one_in(2)) table.properties["format-version"] = "3";
     ingest::apply_keying(table);
     const maintain::Settings settings{.quiet_after = random_.below(3) * 1s,
-                                      .history = 5s,
-                                      .tags_kept = 0s,
+                                      .history = rolls_back_ && random_.one_in(2) ? 1min : 5s,
+                                      .tag_interval = 2s,
+                                      .tags_kept = rolls_back_ ? 1min : 0s,
                                       .grace = random_.below(2) * 2s,
                                       .orphan_age = 3s};
     must(add_upkeep(world_.tables.emplace_back(std::move(table)), {.settings = settings}, maintained_));
@@ -131,7 +138,7 @@ class KeyedChaos {
 
   void write_from_outside() {
     if (const catalog::TableName& name = storm_.pick(world_.tables).name;
-        random_.one_in(4) && world_.catalog().load(name)) {
+        random_.one_in(rolls_back_ ? 40 : 4) && world_.catalog().load(name)) {
       world_.other_engine(name).compact_and_expire();
     }
     const std::vector<json> rows = world_.rows(latest);
@@ -144,6 +151,22 @@ class KeyedChaos {
     } else {
       engine.delete_rows([&](const json& row) { return row["n"] == n; });
     }
+  }
+
+  // To any snapshot, so also forward again.
+  void roll_back(const catalog::TableName& name) {
+    if (!world_.catalog().load(name) || world_.load(name).metadata->snapshots.empty()) return;
+    const catalog::Table table = world_.load(name);
+    const auto plan =
+        maintain::plan_rollback(table, fmt::to_string(storm_.pick(table.metadata->snapshots)->id),
+                                maintain::UndoneRecords::reread, world_.clock.now());
+    if (!plan) {
+      EXPECT_THAT(plan.error().message, ::testing::HasSubstr("no offsets"));
+      return;
+    }
+    const ingest::Services services = world_.services();
+    must(maintain::roll_back(*plan, {services.catalog, services.control, services.clock, random_, 16_MiB}));
+    if (name == mirror) shown_.clear();
   }
 
   // The good records that the table's progress has passed, each key's in order. A null value is null.
@@ -234,6 +257,7 @@ class KeyedChaos {
 
   Simulation world_;
   Random& random_ = world_.random;
+  const bool rolls_back_ = random_.one_in(2);
   testing::Storm storm_{world_};
   testing::SourceDatabase database_{world_.kafka, "database", random_};
   std::vector<maintain::Options> maintained_;

@@ -1,30 +1,8 @@
 #include "table/rewind.h"
 
-#include "table/tombstones.h"
+#include "table/tombstone_history.h"
 
 namespace calve::table {
-namespace {
-
-Tombstones tombstones_at(Tombstones tombstones, const iceberg::TableMetadata& table,
-                         const iceberg::Snapshot& target) {
-  tombstones.truncation = tombstones.truncation_at(target.sequence_number);
-  tombstones.void_deletes.clear();
-  // The rollback that undid a snapshot has dropped the tombstones of its deletes.
-  const iceberg::Snapshot* head = table.current_snapshot();
-  bool has_lost_some =
-      head == nullptr || !std::ranges::contains(table.ancestry(head->id), target.id, &iceberg::Snapshot::id);
-  std::erase_if(tombstones.files, [&](const TombstoneFile& file) {
-    const bool is_later = epoch_millis(file.newest) > epoch_millis(target.timestamp);
-    // A merged file may have earlier ones too.
-    has_lost_some |= is_later && file.level > 0;
-    return is_later;
-  });
-  if (has_lost_some)
-    tombstones.forgotten_through = std::max(tombstones.forgotten_through, {target.timestamp});
-  return tombstones;
-}
-
-}  // namespace
 
 void note_undone(const Sources& before, Sources& after) {
   for (auto& [name, source] : after) {
@@ -40,13 +18,13 @@ void note_undone(const Sources& before, Sources& after) {
   }
 }
 
-void forget_later_deletes(Commit& commit, const iceberg::Snapshot& target) {
+void restore_tombstones(Commit& commit, const iceberg::Snapshot& target, catalog::Catalog& catalog) {
   const auto change = std::make_shared<std::optional<std::pair<Tombstones, Tombstones>>>();
-  commit.precondition = [change, target,
+  commit.precondition = [change, target, &catalog,
                          others = std::move(commit.precondition)](const catalog::Table& now) -> Result<bool> {
     if (now.metadata->properties.contains(tombstones_property)) {
-      const Tombstones stored = CALVE_TRY(read_tombstones(*now.metadata));
-      change->emplace(stored, tombstones_at(stored, *now.metadata, target));
+      const TombstoneHistory history = CALVE_TRY(TombstoneHistory::read(catalog, now));
+      change->emplace(history.present(), history.at(target));
     }
     return others ? others(now) : true;
   };

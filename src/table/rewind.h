@@ -8,9 +8,9 @@ namespace calve::table {
 // Notes in `after` how far each source had been read, where it is still the same one.
 void note_undone(const Sources& before, Sources& after);
 
-// Has the commit leave a keyed table's tombstones as they were at `target`, as nearly as can be. It takes
-// over the commit's `extras`, and adds to its `precondition`.
-void forget_later_deletes(Commit& commit, const iceberg::Snapshot& target);
+// Has the commit leave a keyed table's tombstones as they were at `target`. It takes over the commit's
+// `extras`, and adds to its `precondition`.
+void restore_tombstones(Commit& commit, const iceberg::Snapshot& target, catalog::Catalog& catalog);
 
 // What settles a failure of check_history() for a table that has no topic to read again.
 std::string way_on_without_topic(const catalog::Table& table, const Progress& progress,

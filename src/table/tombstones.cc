@@ -18,7 +18,41 @@ Result<std::string> bytes_of(const json& text) {
               text.dump());
 }
 
+json json_of(const TombstoneFile& file) {
+  return {{"location", file.location},     {"records", file.record_count},
+          {"bytes", file.size_bytes},      {"newest-us", epoch_micros(file.newest)},
+          {"level", file.level},           {"holds-rows", file.holds_rows},
+          {"has-orders", file.has_orders}, {"since", file.since}};
+}
+
+json json_of(const std::vector<FormerFile>& former) {
+  json entries = json::array();
+  for (const auto& [file, until, ordered_by] : former)
+    entries.emplace_back(json_of(file)).update({{"until", until}, {"ordered-by", ordered_by}});
+  return entries;
+}
+
+TombstoneFile tombstone_file_of(const json& file) {
+  return {file.at("location"),   file.at("records"),
+          file.at("bytes"),      from_epoch_micros(file.at("newest-us")),
+          file.at("level"),      file.at("holds-rows"),
+          file.at("has-orders"), file.value("since", int64_t{0})};
+}
+
+std::vector<FormerFile> former_files_of(const json& entries) {
+  std::vector<FormerFile> former;
+  for (const json& entry : entries)
+    former.push_back({tombstone_file_of(entry), entry.at("until"), entry.at("ordered-by")});
+  return former;
+}
+
 }  // namespace
+
+void Tombstones::forget_former(int64_t sequence) {
+  former.clear();
+  former_list.clear();
+  restorable_from = sequence;
+}
 
 const std::string& Tombstones::truncation_at(int64_t sequence) const {
   const auto replaced = earlier_truncations.upper_bound(sequence);
@@ -28,15 +62,10 @@ const std::string& Tombstones::truncation_at(int64_t sequence) const {
 std::string to_json(const Tombstones& tombstones) {
   json stored{
       {"version", tombstones_version}, {"ordered-by", tombstones.ordered_by}, {"files", json::array()}};
-  for (const TombstoneFile& file : tombstones.files) {
-    stored["files"].push_back({{"location", file.location},
-                               {"records", file.record_count},
-                               {"bytes", file.size_bytes},
-                               {"newest-us", epoch_micros(file.newest)},
-                               {"level", file.level},
-                               {"holds-rows", file.holds_rows},
-                               {"has-orders", file.has_orders}});
-  }
+  for (const TombstoneFile& file : tombstones.files) stored["files"].push_back(json_of(file));
+  if (!tombstones.former.empty()) stored["former"] = json_of(tombstones.former);
+  if (!tombstones.former_list.empty()) stored["former-list"] = tombstones.former_list;
+  if (tombstones.restorable_from) stored["restorable-from"] = *tombstones.restorable_from;
   if (tombstones.forgotten_through)
     stored["forgotten-through-us"] = epoch_micros(*tombstones.forgotten_through);
   if (!tombstones.truncation.empty()) stored["truncation"] = to_base64(tombstones.truncation);
@@ -50,6 +79,17 @@ std::string to_json(const Tombstones& tombstones) {
 }
 
 iceberg::SetProperties replace_tombstones(const Tombstones& before, Tombstones after, int64_t sequence) {
+  const auto lists = [](const Tombstones& tombstones, const TombstoneFile& file) {
+    return std::ranges::contains(tombstones.files, file.location, &TombstoneFile::location);
+  };
+  for (TombstoneFile& file : after.files) {
+    if (!lists(before, file)) file.since = sequence;
+  }
+  for (const TombstoneFile& file : before.files) {
+    if (!lists(after, file)) after.former.push_back({file, sequence, before.ordered_by});
+  }
+  if (!after.restorable_from) after.restorable_from = sequence - 1;
+
   std::map<int64_t, std::string>& earlier = after.earlier_truncations;
   if (after.truncation != before.truncation) earlier[sequence] = before.truncation;
   if (earlier.size() > earlier_truncations_max) {
@@ -68,11 +108,11 @@ Result<Tombstones> read_tombstones(const iceberg::TableMetadata& table) try {
     return fail(ErrorKind::unsupported, "{} was written by a newer Calve; upgrade", tombstones_property);
   }
   Tombstones tombstones{.ordered_by = stored.at("ordered-by")};
-  for (const json& file : stored.at("files")) {
-    tombstones.files.push_back({file.at("location"), file.at("records"), file.at("bytes"),
-                                from_epoch_micros(file.at("newest-us")), file.at("level"),
-                                file.at("holds-rows"), file.at("has-orders")});
-  }
+  for (const json& file : stored.at("files")) tombstones.files.push_back(tombstone_file_of(file));
+  tombstones.former = former_files_of(stored.value("former", json::array()));
+  tombstones.former_list = stored.value("former-list", "");
+  tombstones.restorable_from =
+      stored.contains("restorable-from") ? std::optional<int64_t>(stored["restorable-from"]) : std::nullopt;
   if (stored.contains("forgotten-through-us"))
     tombstones.forgotten_through = from_epoch_micros(stored["forgotten-through-us"]);
   if (stored.contains("truncation")) tombstones.truncation = CALVE_TRY(bytes_of(stored["truncation"]));
@@ -85,6 +125,19 @@ Result<Tombstones> read_tombstones(const iceberg::TableMetadata& table) try {
   return tombstones;
 } catch (const json::exception& error) {
   return fail(ErrorKind::corrupt, "the table property {} is damaged: {}", tombstones_property, error.what());
+}
+
+std::string to_json(const std::vector<FormerFile>& former) {
+  return json{{"version", tombstones_version}, {"former", json_of(former)}}.dump();
+}
+
+Result<std::vector<FormerFile>> parse_former_list(std::string_view text) try {
+  const json stored = json::parse(text);
+  if (stored.at("version") != tombstones_version)
+    return fail(ErrorKind::unsupported, "it was written by a newer Calve; upgrade");
+  return former_files_of(stored.at("former"));
+} catch (const json::exception& error) {
+  return fail(ErrorKind::corrupt, "it is damaged: {}", error.what());
 }
 
 }  // namespace calve::table

@@ -16,12 +16,22 @@ struct TombstoneFile {
   std::string location;
   int64_t record_count = 0;
   int64_t size_bytes = 0;
-  Instant newest;           // When its last tombstone was made.
+  Instant newest;           // When its last tombstone was made. It rises along the list.
   int32_t level = 0;        // How often its tombstones have been merged.
   bool holds_rows = false;  // Those of keys that have changed, until the new key takes them over.
   bool has_orders = true;   // Otherwise they are from another `order_by`.
+  int64_t since = 0;        // The sequence number from which it has been listed; 0 if that is not known.
 
   bool operator==(const TombstoneFile&) const = default;
+};
+
+// A file that has been merged, spent or forgotten, and is kept in case the table is rolled back.
+struct FormerFile {
+  TombstoneFile file;
+  int64_t until = 0;  // The first sequence number at which it was no longer listed.
+  std::string ordered_by;
+
+  bool operator==(const FormerFile&) const = default;
 };
 
 struct Tombstones {
@@ -36,6 +46,14 @@ struct Tombstones {
   // null value that follows it must not count either.
   std::map<std::pair<std::string, int32_t>, std::string> void_deletes;
 
+  std::vector<FormerFile> former;
+  std::string former_list;  // A file with more of them; empty if there is none.
+  // No file is missing for a snapshot from this sequence number on. If empty, that holds from the next
+  // change.
+  std::optional<int64_t> restorable_from = 0;
+
+  // Snapshots before `sequence` give up their files, which become orphans.
+  void forget_former(int64_t sequence);
   // Empty, too, if that was too long ago.
   [[nodiscard]] const std::string& truncation_at(int64_t sequence) const;
 
@@ -50,8 +68,12 @@ inline std::string tombstone_folder(const iceberg::TableMetadata& table) {
 }
 
 std::string to_json(const Tombstones& tombstones);
-// For the commit with this sequence number.
+// For the commit with this sequence number. Each file that it lets go becomes a former one.
 iceberg::SetProperties replace_tombstones(const Tombstones& before, Tombstones after, int64_t sequence);
 Result<Tombstones> read_tombstones(const iceberg::TableMetadata& table);
+
+// The contents of a `former_list`.
+std::string to_json(const std::vector<FormerFile>& former);
+Result<std::vector<FormerFile>> parse_former_list(std::string_view text);
 
 }  // namespace calve::table

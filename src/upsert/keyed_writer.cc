@@ -79,7 +79,9 @@ Result<> KeyedWriter::clear(const catalog::Table& target) {
 
 Result<> KeyedWriter::load_base(const catalog::Table& target) {
   base_ = CALVE_TRY(table::load_same_table(environment_.catalog, target.name, target.metadata->uuid));
+  const int64_t last_restart = base_progress_.restart_sequence;
   base_progress_ = CALVE_TRY(table::read_progress(*base_->metadata));
+  if (base_progress_.restart_sequence != last_restart) tombstones_.unload();
   return {};
 }
 

@@ -11,6 +11,7 @@
 #include "table/arrow_schema.h"
 #include "table/parquet_reader.h"
 #include "table/parquet_writer.h"
+#include "table/tombstone_history.h"
 
 namespace calve::upsert {
 namespace {
@@ -21,6 +22,8 @@ using table::TombstoneFile;
 using Kind = IndexedFile::Kind;
 
 constexpr size_t files_to_merge = 8;
+// The property is written with every commit, so more go in a file.
+constexpr size_t inline_former_max = 16;
 // A merge holds up its commit.
 constexpr int64_t merged_rows_max = 1'000'000;
 constexpr int64_t rows_per_batch = 8192;
@@ -148,6 +151,10 @@ Result<> TombstoneKeeper::follow(const catalog::Table& table) {
   return {};
 }
 
+void TombstoneKeeper::unload() {
+  index_.drop_files([](const IndexedFile& file) { return file.kind != Kind::rows; });
+}
+
 Result<> TombstoneKeeper::load(const TombstoneFile& stored, int64_t rank) {
   if (IndexedFile* known = index_.file_at(stored.location)) {
     known->rank = rank;
@@ -204,7 +211,7 @@ Result<> TombstoneKeeper::add_parcels(const catalog::Table& target, const arrow:
   state_.files.push_back({.location = description.location,
                           .record_count = description.record_count,
                           .size_bytes = description.size_bytes,
-                          .newest = environment_.clock.now(),
+                          .newest = next_time(),
                           .holds_rows = true});
   return index_.add_rows(file, notes);
 }
@@ -233,7 +240,7 @@ Result<TombstoneFile> TombstoneKeeper::write(std::span<const IndexedFile* const>
   iceberg::DataFile description;
   CALVE_TRY(writer.close(description));
   return TombstoneFile{file.description.location, description.record_count, description.size_bytes,
-                       environment_.clock.now()};
+                       next_time()};
 }
 
 Result<> TombstoneKeeper::close() {
@@ -247,7 +254,27 @@ Result<> TombstoneKeeper::close() {
     if (is_old && !is_spent && !file.holds_rows) note_forgotten(file.newest);
     return is_spent || is_old;
   });
-  return merge_latest();
+  CALVE_TRY(merge_latest());
+  return state_.former.size() > inline_former_max ? tidy_former() : Result<>();
+}
+
+Result<> TombstoneKeeper::tidy_former() {
+  const auto history = CALVE_TRY(table::TombstoneHistory::read(environment_.catalog, table_));
+  add_all(unneeded_files_, history.unneeded());
+  if (!state_.former_list.empty()) unneeded_files_.push_back(std::exchange(state_.former_list, {}));
+  state_.restorable_from = history.present().restorable_from;
+  state_.former = history.needed();
+  if (state_.former.size() <= inline_former_max / 2) return {};
+  state_.former_list =
+      new_files_.emplace_back(fmt::format("{}/{}.former", table::tombstone_folder(*table_.metadata),
+                                          environment_.random.uuid(environment_.clock.now())));
+  return table_.store->write(state_.former_list, to_json(std::exchange(state_.former, {})));
+}
+
+// A rollback puts files in order by this, whatever the clocks of their writers said.
+Instant TombstoneKeeper::next_time() const {
+  const Instant now = environment_.clock.now();
+  return state_.files.empty() ? now : std::max(now, state_.files.back().newest + 1us);
 }
 
 // Leaves alone the file of this commit, which must stay staged.
@@ -281,7 +308,10 @@ Result<> TombstoneKeeper::merge_latest() {
 
 void TombstoneKeeper::forget(const std::function<bool(const TombstoneFile&)>& goes) {
   std::erase_if(state_.files, [&](const TombstoneFile& file) {
-    return goes(file) && (forgotten_files_.push_back(file.location), true);
+    if (!goes(file)) return false;
+    // One that has been committed becomes a former file.
+    if (std::ranges::contains(new_files_, file.location)) unneeded_files_.push_back(file.location);
+    return true;
   });
 }
 
@@ -302,8 +332,7 @@ void TombstoneKeeper::add_to(table::Commit& commit) const {
 // No query reads these files, so they need no grace period. One that stays is an orphan.
 void TombstoneKeeper::on_committed() {
   new_files_.clear();
-  for (const std::string& location : std::exchange(forgotten_files_, {}))
-    std::ignore = table_.store->remove(location);
+  if (!unneeded_files_.empty()) std::ignore = table_.store->remove_all(std::exchange(unneeded_files_, {}));
 }
 
 void TombstoneKeeper::abandon() {

@@ -16,6 +16,8 @@ class TombstoneKeeper {
 
   // Begins a commit on this version.
   Result<> follow(const catalog::Table& table);
+  // Has the next follow() read every file again, as a rollback may have brought back what was retired.
+  void unload();
   table::Tombstones& state() { return state_; }
 
   Result<> add(std::span<const Note> tombstones);
@@ -36,6 +38,8 @@ class TombstoneKeeper {
   IndexedFile& begin_file(IndexedFile::Kind kind, int64_t rank);
   Result<table::TombstoneFile> write(std::span<const IndexedFile* const> sources, IndexedFile& file);
   Result<> merge_latest();
+  Result<> tidy_former();
+  [[nodiscard]] Instant next_time() const;
   void forget(const std::function<bool(const table::TombstoneFile&)>& goes);
   void note_forgotten(Instant through);
 
@@ -47,7 +51,7 @@ class TombstoneKeeper {
   table::Tombstones state_;
   IndexedFile* open_ = nullptr;
   std::vector<std::string> new_files_;
-  std::vector<std::string> forgotten_files_;
+  std::vector<std::string> unneeded_files_;  // Once the commit has applied.
 };
 
 // Writes anew the files that have a key for which `goes` is true, without those. Returns the table's

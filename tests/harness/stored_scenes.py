@@ -206,7 +206,27 @@ def write_upkeep(calve: Calve) -> None:
     run_gateway(calve)
 
 
+DELETES, DELETES_BEFORE_TAG = 26, 3  # Enough merges for a list of former tombstone files.
+
+
+def define_deletes(calve: Calve, topic: Topic) -> Table:
+    upkeep = {"max_snapshots": 1, "keep_tags": "0s", "grace": "0s", "orphan_age": "0s", "enabled": False}
+    keying: dict[str, Any] = {"key": ["id"], "order_by": "version", "delete_when": "gone"}
+    return calve.define(topic, "shop.gone", mode="upsert", horizon=FOR_GOOD, maintenance=upkeep, **keying)
+
+
+def write_deletes(calve: Calve) -> None:
+    topic = calve.cluster.create_topic(1, "gone", {"retention.ms": "-1"})
+    table = define_deletes(calve, topic)
+    for number in range(DELETES):
+        if number == DELETES_BEFORE_TAG:
+            table.load().manage_snapshots().create_tag(table.snapshot_id() or 0, "early").commit()
+        topic.send([stock(number, 2, gone=True)])
+        calve.catch_up()
+
+
 if __name__ == "__main__":
     store("orders", write_orders)
     store("features", write_features)
     store("upkeep", write_upkeep)
+    store("deletes", write_deletes)

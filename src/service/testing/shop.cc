@@ -235,11 +235,8 @@ void Shop::check_model() {
 void Shop::check_mirror() {
   std::map<int64_t, json> mirrored;
   for (const json& row : world_.rows(mirror)) {
-    // A rollback to between the halves of a change of key does not bring back the values that were held.
-    const bool is_excused =
-        has_rolled_back_ && row["id"] >= 1000 && row["doc"] == upsert::Options().unavailable_value;
-    const json doc = (is_excused ? database_.version(row["n"]) : row)["doc"];
-    EXPECT_TRUE(mirrored.emplace(row["id"], json{{"id", row["id"]}, {"n", row["n"]}, {"doc", doc}}).second)
+    EXPECT_TRUE(
+        mirrored.emplace(row["id"], json{{"id", row["id"]}, {"n", row["n"]}, {"doc", row["doc"]}}).second)
         << row;
   }
   EXPECT_EQ(mirrored, database_.rows());

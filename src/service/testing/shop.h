@@ -44,8 +44,6 @@ class Shop {
   void retire_someone();
   [[nodiscard]] const std::set<int64_t>& retired() const { return retired_; }
 
-  void note_rollback() { has_rolled_back_ = true; }
-
   // Holds at every instant.
   void check();
   // Holds once all is caught up, retried, erased and published.
@@ -88,7 +86,6 @@ class Shop {
   std::set<std::pair<int32_t, int64_t>> bad_;
   std::map<catalog::TableName, int64_t> unacknowledged_;
   std::set<int64_t> retired_;
-  bool has_rolled_back_ = false;
   bool is_over_ = false;
 };
 
