@@ -145,6 +145,15 @@ def test_a_rollback_to_between_the_halves_of_a_change_of_key(
     assert mirror([]) == [{"id": 2, "doc": "kept"}]
 
 
+def test_a_rollback_to_between_a_repeated_delete_and_its_null_value(mirror, calve):
+    delete = change("d", 2, 1)
+    mirror([change("c", 1, 1), delete, tombstone(1), change("c", 3, 1)], [delete])
+    between = mirror.table.snapshot_id()
+    mirror([tombstone(1)])
+    calve.call("rollback", mirror.table.name, "--to", between, "--reread")
+    assert mirror([]) == [{"id": 1}]
+
+
 def test_a_truncate_is_undone_by_a_rollback_and_a_skip(mirror, calve, topic):
     first, second = (Record(envelope("t", lsn)) for lsn in (2, 6))
     mirror([change("c", 1, 1), first, change("c", 3, 2)])

@@ -153,6 +153,13 @@ def test_a_mirror_loses_old_versions_and_tombstones_too(calve, topic, java, vers
     assert [row["id"] for row in agreed_rows(java, table)] == [5]
 
 
+def test_rows_that_were_loaded_from_one_line_are_told_apart(calve):
+    (calve.folder / "rows.json").write_text(json.dumps([event(0, ADA), event(1, ZOE)]))
+    calve.call("load", "shop.loaded", "rows.json")
+    erase(calve, "shop.loaded", "--yes", where="id = 0")
+    assert calve.table("shop.loaded").ids() == [1]
+
+
 def test_a_tombstone_that_was_kept_for_rollbacks_goes_too(calve, topic):
     table = calve.define(topic, mode="upsert", maintenance=False)
     for record in (event(0, ADA), None, event(1, ADA)):

@@ -179,6 +179,20 @@ def test_a_letter_whose_record_has_a_row_does_not_land(calve, topic, change):
     assert (table.ids(), table.dead_letters.count(), calve.status(table)["dead_letters"]) == ([0, 1], 0, 0)
 
 
+def test_nor_does_one_that_was_posted(calve):
+    tables = calve.config.setdefault("tables", {})
+    tables["shop.posted"] = {"schema": {"id": "long"}}
+    table, api = calve.table("shop.posted"), Api(calve)
+    api.post(table.name, b'{"id":0}\n{"id":1,"note":"new"}\n')
+    api.worker.terminate()
+    tables["shop.posted"] = {"schema": {"id": "long", "note": "string"}}
+    calve.call("dlq", "retry", table.name)
+    roll_back(table.dead_letters.load())
+    assert table.dead_letters.count() == 1
+    calve.call("dlq", "retry", table.name)
+    assert (table.ids(), table.dead_letters.count()) == ([0, 1], 0)
+
+
 @pytest.mark.parametrize("told_by", [("run", "--until-caught-up"), ("maintain", "shop.events")])
 @pytest.mark.parametrize("change", ["it is rolled back", "its progress is removed"])
 def test_a_route_that_is_changed_without_its_tables_reads_nothing_again(calve, topic, change, told_by):

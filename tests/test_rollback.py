@@ -116,3 +116,31 @@ def test_a_rollback_by_another_engine_holds_maintenance_up_too(calve, table, jav
     java.roll_back(table, table.load().refs()["good"].snapshot_id)
     assert "rolled the table back" in calve.call("maintain", expect=1).stderr
     assert "rolled the table back" in calve.upkeep(table)["tasks"]["table"]["error"]
+
+
+def test_another_engines_rollback_past_a_migration_must_be_undone(calve, topic, java):
+    table = calve.define(topic)
+    for code in (1, "x"):
+        topic.send([{"code": code}])
+        calve.catch_up()
+    before = table.snapshot_id()
+    calve.call("migrate", table.name)
+    java.roll_back(table, before)
+    calve.follow_remedy(calve.call("offsets", "set", table.name, "--to", "history", expect=1).stderr)
+    calve.catch_up()
+    assert sorted(row["code"] for row in table.rows()) == ["1", "x"]
+
+
+def test_a_snapshot_without_offsets_waits_until_the_table_has_read_again(calve, table, java):
+    java.rewrite(table)
+    compacted = table.snapshot_id()
+    table.load().manage_snapshots().create_tag(compacted, "compacted").commit()
+    calve.call("rollback", table.name, "--to", "good", "--reread")
+    java.expire(table)
+    assert (
+        "catch up first" in calve.call("rollback", table.name, "--to", compacted, "--skip", expect=1).stderr
+    )
+    calve.catch_up()
+    calve.call("rollback", table.name, "--to", compacted, "--skip")
+    calve.catch_up()
+    assert table.ids() == list(range(20))

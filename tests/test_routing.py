@@ -139,6 +139,31 @@ def test_a_table_does_not_read_again_what_a_retry_gave_it(calve, topic):
     assert "would double, at offset 1 " in refusal
     assert table.ids() == [1, 2]
 
+    table.load().manage_snapshots().rollback_to_snapshot(retried).commit()
+    refusal = calve.call("offsets", "set", table.name, "--to", "history", expect=1).stderr
+    assert "would double, at offset 1 " in refusal
+
+
+def test_nor_when_a_rollback_is_undone_before_the_route_has_run(calve, topic):
+    def send(record, **options):
+        calve.route(topic, by={"field": "kind"}, **options)
+        topic.send([record])
+        calve.catch_up()
+        return table.snapshot_id()
+
+    table = calve.table("shop.events_b")
+    first = send({"kind": "b", "id": 0})
+    send({"kind": "b", "id": 1})
+    send({"kind": "b", "id": 2, "padding": "x" * 2000}, max_record_size="1KiB")
+    send({"kind": "a", "id": 3})
+    calve.call("dlq", "retry", "shop.events")
+    retried = table.snapshot_id()
+    calve.call("rollback", table.name, "--to", first, "--reread")
+    refusal = calve.call("rollback", table.name, "--to", retried, "--skip", expect=1).stderr
+    assert "would double, at offset 2 " in refusal
+    calve.catch_up()
+    assert table.ids() == [0, 1, 2]
+
 
 def test_a_letter_of_the_route_lands_once_when_its_table_reads_it_again(calve, topic):
     route = calve.route(topic, by={"field": "kind"}, max_tables=1)

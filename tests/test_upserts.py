@@ -148,6 +148,57 @@ def test_a_deleted_key_is_forgotten_past_the_horizon(calve, topic, java, apply):
     assert not tombstones.exists()
 
 
+@pytest.mark.parametrize("is_by_another_engine", [False, True])
+def test_undoing_a_rollback_brings_its_deletes_back(calve, topic, java, apply, is_by_another_engine):
+    table = calve.define(topic, mode="upsert", order_by=["v"])
+    apply([put(1, v=5), put(2, v=5)])
+    before = table.snapshot_id()
+    apply([delete(1)])
+    after = table.snapshot_id()
+    calve.call("rollback", table.name, "--to", before, "--reread")
+    if is_by_another_engine:
+        table.load().manage_snapshots().set_current_snapshot(after).commit()
+        calve.set_offsets(table, "history")
+    else:
+        calve.call("rollback", table.name, "--to", after, "--skip")
+    apply([put(1, v=4)])
+    assert values(java, table) == {2: 5}
+
+
+def test_a_table_with_no_topic_forgets_the_deletes_that_are_rolled_back(calve, java):
+    options = {"mode": "upsert", "key": ["id"], "order_by": ["v"], "delete_when": "gone"}
+    calve.config.setdefault("tables", {})["shop.loaded"] = options
+    table = calve.table("shop.loaded")
+
+    def load(**row):
+        (calve.folder / "rows.jsonl").write_text(json.dumps(row))
+        calve.call("load", table.name, "rows.jsonl")
+        return table.snapshot_id()
+
+    good = load(id=1, v=1, gone=False)
+    load(id=2, v=99, gone=True)
+    calve.call("rollback", table.name, "--to", good)
+    load(id=2, v=1, gone=False)
+    assert values(java, table) == {1: 1, 2: 1}
+
+
+def test_the_horizon_waits_for_records_that_are_read_again(calve, topic, java, apply):
+    options = {"mode": "upsert", "key": ["id"], "order_by": ["v"]}
+    table = calve.define(topic, **options)
+    apply([put(1, v=5), Record(None, b'{"id":1}')])
+    snapshot = table.snapshot_id()
+    apply([put(1, v=4)])
+    calve.call("rollback", table.name, "--to", snapshot, "--reread")
+    calve.define(topic, horizon="1s", **options)
+    old_at = datetime.now(UTC) + timedelta(seconds=1)
+    wait_until("the horizon has passed", lambda: datetime.now(UTC) > old_at)
+    # Any commit could forget the delete before the late change is read.
+    (calve.folder / "rows.jsonl").write_text(json.dumps({"id": 3, "v": 1}))
+    calve.call("load", table.name, "rows.jsonl")
+    calve.catch_up()
+    assert values(java, table) == {3: 1}
+
+
 def test_soft_deletes_keep_the_row(calve, topic, java, apply):
     table = calve.define(topic, mode="upsert", soft_deletes=True, delete_when="gone")
     when = datetime.now(UTC).replace(microsecond=0)

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/text_table.h"
 #include "ingest/ledger.h"
+#include "operations/retried_rows.h"
 #include "service/definitions.h"
 #include "service/routes.h"
 #include "service/status.h"
@@ -211,6 +212,13 @@ Result<> set_offsets(const service::Overrides& overrides, const OffsetsArguments
         format_as(table.options.name),
         ingest::set_offsets(warehouse.environment(*table.cluster), table.options, target, dry_run));
   };
+  for (const Selected& table : tables) {
+    if (!table.options.is_routed || target.kind != ingest::OffsetTarget::Kind::history) continue;
+    const std::vector<ingest::OffsetMove> moves = CALVE_TRY(move(table, true));
+    const auto rows = table::Version::current(CALVE_TRY(warehouse.catalog().load(table.options.name)));
+    CALVE_TRY(in_context(format_as(table.options.name),
+                         operations::check_no_retried_row_is_ahead(warehouse.catalog(), rows, moves)));
+  }
   // A target that does not suit one table moves none.
   if (tables.size() > 1 && !arguments.dry_run) {
     for (const Selected& table : tables) CALVE_TRY(move(table, true));

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "ingest/ledger.h"
+#include "table/committer.h"
 #include "table/lost_properties.h"
 
 namespace calve::ingest {
@@ -123,6 +125,19 @@ void note_undone_rows(const table::Progress& rows, OffsetPlan& plan) {
         is_same_log(rows, topic, plan.topics.at(topic)) ? rows.position(source_of(topic), index).next : 0;
     if (move.from && end < std::min(*move.from, move.to.next)) move.undone_from = end;
   }
+}
+
+// Older files have values in columns that are gone, and no offsets would bring those back.
+Result<> check_rows_are_migrated(const catalog::Table& table, const table::Progress& rows,
+                                 const table::Progress& progress) {
+  if (rows.sequence >= table::last_migration(*table.metadata)) return {};
+  const char* trouble = "the table was rolled back to before a migration, so old rows may lack values";
+  if (table.metadata->find_snapshot(progress.snapshot_id) != nullptr) {
+    return fail(ErrorKind::needs_decision, "{}. Undo that with `calve rollback {} --to {} --skip`", trouble,
+                table.name, progress.snapshot_id);
+  }
+  log::warning("{}: {}; `calve rebuild` makes them anew", table.name, trouble);
+  return {};
 }
 
 // That takes an offset to go back to and, for a routed table, a move of its route.
@@ -260,6 +275,7 @@ Result<OffsetPlan> OffsetPlan::make(Environment environment, const catalog::Tabl
   }
   if (is_rolled_back && !options.route) {
     const auto rows = table::read_progress_from_history(*table, table->metadata->current_snapshot());
+    if (rows && *rows) CALVE_TRY(check_rows_are_migrated(*table, **rows, plan.progress));
     if (rows) note_undone_rows(rows->value_or(table::Progress{}), plan);
   }
   plan.sources = sources_after(plan, target);

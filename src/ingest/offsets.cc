@@ -23,7 +23,10 @@ table::Commit commit_of(const OffsetPlan& plan, const catalog::Table& table, con
   if (target.kind == OffsetTarget::Kind::history) {
     commit.removals_before = plan.history.removals;
     const iceberg::Snapshot* last = table.metadata->find_snapshot(plan.history.snapshot_id);
-    if (last != nullptr && goes_back(plan.moves)) table::restore_tombstones(commit, *last, catalog);
+    const bool is_undone =
+        plan.progress.sequence != 0 && plan.progress.snapshot_id != plan.history.snapshot_id;
+    if (last != nullptr && (is_undone || goes_back(plan.moves)))
+      table::restore_tombstones(commit, *last, catalog);
   }
   if (plan.departure) {
     commit.restart->sources.insert(plan.progress.sources.begin(), plan.progress.sources.end());

@@ -71,6 +71,14 @@ Result<> check_is_migrated(const iceberg::TableMetadata& table, const iceberg::S
 Result<table::Sources> sources_past(const Rollback& rollback) {
   table::Sources sources = rollback.before.sources;
   const auto then = CALVE_TRY(table::read_progress_from_history(rollback.table, rollback.target));
+  if (!then && rollback.before.is_reading_again() &&
+      rollback.target->sequence_number < rollback.before.restart_sequence) {
+    return fail(
+        ErrorKind::needs_decision,
+        "snapshot {} has no offsets, and may have rows that the table has yet to read again. Let it catch "
+        "up first, or move it on with `calve offsets set`",
+        rollback.target->id);
+  }
   if (!then) return sources;
   for (const auto& [name, source] : then->sources) {
     table::SourceProgress& present = sources.try_emplace(name, source).first->second;
@@ -124,7 +132,8 @@ Result<> roll_back(const Rollback& rollback, Environment environment) {
     CALVE_TRY(check_is_migrated(*now.metadata, rollback.target));
     return true;
   };
-  if (rollback.rereads && rollback.after != rollback.before.sources)
+  // Records that are only skipped keep their tombstones, as the later halves of their changes may yet come.
+  if (rollback.after != rollback.before.sources || !rollback.before.follows_a_source())
     table::restore_tombstones(commit, last_read != nullptr ? *last_read : *rollback.target,
                               environment.catalog);
   if (CALVE_TRY(PatientCommitter(rollback.table, std::move(commit), environment).run())) return {};

@@ -21,9 +21,6 @@ std::vector<iceberg::Field> origin_fields(const catalog::Table& table) {
   return columns_named(*table.metadata, {std::string(shape::kafka_column)});
 }
 
-// No Kafka topic has a colon.
-bool is_pushed(const LetterId& id) { return id.partition.topic.contains(':'); }
-
 bool is_ahead(const table::Progress& progress, const LetterId& id) {
   return id.offset >= progress.position(ingest::source_of(id.partition.topic), id.partition.index).next;
 }
@@ -31,7 +28,7 @@ bool is_ahead(const table::Progress& progress, const LetterId& id) {
 Result<> count_rows(Census& census) {
   return scan_rows(census.table, origin_fields(census.table), [&](const Batch& rows) {
     for (const LetterId& id : letter_ids(*rows)) {
-      if (is_pushed(id)) {
+      if (id.is_pushed()) {
         ++census.pushed_rows;
       } else if (id.offset < 0 || !census.progress.sources.contains(ingest::source_of(id.partition.topic))) {
         ++census.foreign_rows;
@@ -52,7 +49,7 @@ Result<> count_letters(const catalog::Table& letters, Census& census) {
   const auto count = [&](const Batch& rows) {
     for (const LetterId& id : letter_ids(*rows)) {
       if (receipt && receipt->letters.contains(id)) continue;
-      if (is_pushed(id)) {
+      if (id.is_pushed()) {
         ++census.pushed_letters;
       } else if (is_ahead(census.progress, id) || !census.letters.add(id.partition, id.offset)) {
         ++census.surplus_letters;

@@ -215,7 +215,7 @@ Result<> Erasure::remove_tombstones(Target& mirror) {
         upsert::drop_tombstones(mirror.table, goes, {services_.catalog, services_.clock, services_.random}));
     if (!after && after.error().kind == ErrorKind::conflict) continue;
     const bool has_dropped_some = CALVE_TRY(after) != before;
-    if (!has_dropped_some && before.former.empty() && before.former_list.empty()) return {};
+    if (!has_dropped_some && !before.has_former_keys()) return {};
     table::Tombstones next = *after;
     table::Commit commit{.files = {.is_rewrite = true}};
     for (const table::TombstoneFile& file : after->files) {
@@ -289,7 +289,9 @@ Result<> Erasure::note_leftovers(const Target& target, const catalog::Table& bef
                      printable(field), action == "hash" ? "; name them by their hashes" : ""));
   }
   if (!CALVE_TRY(table::read_tombstones(metadata)).files.empty())
-    note("the keys of rows deleted earlier, and values held for a change of key, until the horizon");
+    note(
+        "the keys of rows deleted earlier, and values held for a change of key; erase again after the "
+        "horizon");
   if (!CALVE_TRY(table::read_key_files(metadata)).empty() &&
       progress.sources.contains(table::pushed_source) &&
       progress.sources.at(table::pushed_source).partitions.begin()->second.outcomes.dead_letters > 0)

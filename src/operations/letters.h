@@ -18,6 +18,8 @@ struct LetterId {
   int64_t offset = 0;
   int64_t timestamp_ms = -1;
 
+  // It came by HTTP or from a file, so no progress has a position for it. No Kafka topic has a colon.
+  [[nodiscard]] bool is_pushed() const { return partition.topic.contains(':'); }
   auto operator<=>(const LetterId&) const = default;
 };
 

@@ -83,8 +83,9 @@ Redraft::Redraft(const catalog::Table& table, ingest::TableOptions options, inge
       fitter_(options_, services_),
       lane_(ingest::make_append_lane(services_)) {
   if (!options_.keying.has_index()) return;
-  keyed_writer_.emplace(options_.keying, upsert::Purpose::stream, index_limits,
-                        upsert::Environment{catalog_, services.clock, services.random});
+  keyed_writer_.emplace(
+      options_.keying, upsert::Purpose::stream, index_limits,
+      upsert::Environment{catalog_, services.clock, services.random, nullptr, /*is_draft=*/true});
 }
 
 Result<> Redraft::add(const ingest::RecordChunk& chunk) {
@@ -199,8 +200,9 @@ Result<iceberg::TableChange> Redraft::plan_reshaping(const TableMetadata& table)
     table::Tombstones tombstones = CALVE_TRY(table::read_tombstones(draft));
     // These go by the draft's own sequence numbers.
     tombstones.earlier_truncations.clear();
-    tombstones.forget_former(table.last_sequence_number);
-    for (table::TombstoneFile& file : tombstones.files) file.since = table.last_sequence_number;
+    const int64_t sequence = table.last_sequence_number + 1;
+    tombstones.forget_former(sequence);
+    for (table::TombstoneFile& file : tombstones.files) file.since = sequence;
     stored->second = to_json(tombstones);
   }
   for (const std::string& name : table.properties | std::views::keys) {

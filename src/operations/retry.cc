@@ -156,7 +156,7 @@ class Retrier {
       const table::PartitionProgress place = reader.at(source, id.partition.index);
       const int64_t undone_end = std::max(place.undone_end, own.at(source, id.partition.index).undone_end);
       if (id.offset < 0) continue;
-      if (id.offset < place.position.next) {
+      if (id.offset < place.position.next || id.is_pushed()) {
         passed.insert(id);
       } else if (aim == Aim::retry && id.offset < undone_end) {
         failed_.insert(id);

@@ -5,7 +5,7 @@
 #include "ingest/continuity.h"
 #include "ingest/ledger.h"
 #include "ingest/route_offsets.h"
-#include "operations/census.h"
+#include "operations/retried_rows.h"
 #include "service/publication.h"
 #include "service/pushing.h"
 #include "service/routes.h"
@@ -88,28 +88,6 @@ Result<> check_can_reread(const Config& config, const maintain::Rollback& rollba
   return {};
 }
 
-// A route's dead letter that is retried gets a row, but does not move its table's offsets.
-Result<> check_no_row_is_ahead(const maintain::Rollback& rollback,
-                               std::span<const ingest::OffsetMove> moves) {
-  const table::Progress after{.sources = rollback.after};
-  if (after.at(table::retries_source, 0).outcomes.rows == 0) return {};
-  // Only the partitions that go back are read again.
-  table::Progress reread;
-  for (const ingest::OffsetMove& move : moves) {
-    if (!ingest::goes_back({&move, 1})) continue;
-    const auto& [topic, index] = move.partition;
-    reread.sources[ingest::source_of(topic)].partitions[index].position = move.to;
-  }
-  const operations::OffsetSet ahead = CALVE_TRY(operations::rows_ahead_of(
-      reread, CALVE_TRY(table::Version::named(rollback.table, fmt::to_string(rollback.target->id)))));
-  if (ahead.size() == 0) return {};
-  return fail(
-      ErrorKind::needs_decision,
-      "snapshot {} has retried rows that reading again would double, at {}; choose an earlier or a later "
-      "one, or --skip",
-      rollback.target->id, ahead.describe());
-}
-
 // A routed table reads again only what its route does.
 Result<> rewind_route(const Config& config, const Warehouse& warehouse, const maintain::Rollback& rollback,
                       bool dry_run) {
@@ -125,13 +103,15 @@ Result<> rewind_route(const Config& config, const Warehouse& warehouse, const ma
           {{topic, index}, partition.position.next, after.position(ingest::source_of(topic), index)});
     }
   }
+  const auto target = CALVE_TRY(table::Version::named(rollback.table, fmt::to_string(rollback.target->id)));
+  CALVE_TRY(operations::check_no_retried_row_is_ahead(warehouse.catalog(), target, moves));
+  if (!rollback.rereads) return {};
   CALVE_TRY(ingest::check_not_running(warehouse.services(), route));
   const auto configured = std::ranges::find_if(
       config.routes, [&](const RouteConfig& each) { return each.options->name == route; });
   CALVE_TRY(ingest::check_rule_is_unchanged(
       warehouse.services(), route, configured == config.routes.end() ? nullptr : &configured->options->rule,
       moves));
-  CALVE_TRY(check_no_row_is_ahead(rollback, moves));
   return dry_run ? Result<>() : ingest::lower_floor(warehouse.services(), route, rollback.table.name, moves);
 }
 
@@ -220,10 +200,9 @@ Result<maintain::Rollback> roll_back(const Config& config, const catalog::TableN
     if (rollback.table.metadata->properties.contains(ingest::ledger_property)) {
       return fail(ErrorKind::invalid, "{} is a route, which has no rows; roll its tables back", name);
     }
-    if (attempts == 1 && undone == maintain::UndoneRecords::reread) {
+    if (attempts == 1 && undone == maintain::UndoneRecords::reread)
       CALVE_TRY(check_can_reread(CALVE_TRY(with_routed_tables(config, warehouse)), rollback));
-      CALVE_TRY(rewind_route(config, warehouse, rollback, dry_run));
-    }
+    if (attempts == 1) CALVE_TRY(rewind_route(config, warehouse, rollback, dry_run));
     const Result<> done = dry_run ? Result<>() : maintain::roll_back(rollback, warehouse.environment(0));
     if (done) {
       publish_changes(config, warehouse);

@@ -115,6 +115,16 @@ bool Progress::follows_a_source() const {
   return sources.size() > sources.count(pushed_source) + sources.count(retries_source);
 }
 
+bool Progress::is_reading_again() const {
+  const auto is_behind = [](const auto& partition) {
+    return partition.second.position.next < partition.second.undone_end;
+  };
+  return std::ranges::any_of(sources, [&](const auto& source) {
+    return source.first.starts_with(topic_source_prefix) &&
+           std::ranges::any_of(source.second.partitions, is_behind);
+  });
+}
+
 bool Progress::follows_a_topic() const {
   return std::ranges::any_of(
       sources, [](const auto& source) { return source.first.starts_with(topic_source_prefix); });

@@ -124,6 +124,8 @@ struct Progress {
   // Whether it has a source that it can lag behind, or read again.
   [[nodiscard]] bool follows_a_source() const;
   [[nodiscard]] bool follows_a_topic() const;
+  // It has gone back, and some partition has yet to come to where it was.
+  [[nodiscard]] bool is_reading_again() const;
   // Of the last commit that has changed what the table of dead letters should hold.
   [[nodiscard]] int64_t last_letters_sequence() const {
     return dead_letters.empty() ? rebuild_sequence : dead_letters.back().sequence;

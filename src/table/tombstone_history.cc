@@ -63,7 +63,7 @@ Tombstones TombstoneHistory::at(const iceberg::Snapshot& target) const {
   }
   std::ranges::stable_sort(then.files, {}, &TombstoneFile::newest);
   then.truncation = then.truncation_at(sequence);
-  then.void_deletes.clear();
+  then.void_deletes = present_.void_deletes_at(sequence);
   if (!then.restorable_from || sequence < *then.restorable_from)
     then.forgotten_through = std::max(then.forgotten_through, {target.timestamp});
   return then;

@@ -10,7 +10,7 @@ namespace {
 using nlohmann::json;
 
 constexpr int tombstones_version = 1;
-constexpr size_t earlier_truncations_max = 16;
+constexpr size_t earlier_values_max = 16;
 
 Result<std::string> bytes_of(const json& text) {
   if (auto bytes = from_base64(text.get<std::string>())) return *std::move(bytes);
@@ -46,17 +46,51 @@ std::vector<FormerFile> former_files_of(const json& entries) {
   return former;
 }
 
+json json_of(const Tombstones::VoidDeletes& void_deletes) {
+  json entries = json::array();
+  for (const auto& [log, key] : void_deletes)
+    entries.push_back({{"topic", log.first}, {"partition", log.second}, {"key", to_base64(key)}});
+  return entries;
+}
+
+Result<Tombstones::VoidDeletes> void_deletes_of(const json& holder) {
+  Tombstones::VoidDeletes void_deletes;
+  for (const json& entry : holder.value("void-deletes", json::array()))
+    void_deletes[{entry.at("topic"), entry.at("partition")}] = CALVE_TRY(bytes_of(entry.at("key")));
+  return void_deletes;
+}
+
+template <typename Value>
+const Value& value_at(int64_t sequence, const std::map<int64_t, Value>& earlier, const Value& present) {
+  const auto replaced = earlier.upper_bound(sequence);
+  return replaced == earlier.end() ? present : replaced->second;
+}
+
+template <typename Value>
+void note_change(int64_t sequence, std::map<int64_t, Value>& earlier, const Value& before,
+                 const Value& after) {
+  if (after != before) earlier[sequence] = before;
+  if (earlier.size() <= earlier_values_max) return;
+  earlier.erase(earlier.begin());
+  // It now speaks for all older snapshots too, and must hold back none of their changes.
+  earlier.begin()->second.clear();
+}
+
 }  // namespace
 
 void Tombstones::forget_former(int64_t sequence) {
   former.clear();
   former_list.clear();
+  earlier_void_deletes.clear();
   restorable_from = sequence;
 }
 
 const std::string& Tombstones::truncation_at(int64_t sequence) const {
-  const auto replaced = earlier_truncations.upper_bound(sequence);
-  return replaced == earlier_truncations.end() ? truncation : replaced->second;
+  return value_at(sequence, earlier_truncations, truncation);
+}
+
+const Tombstones::VoidDeletes& Tombstones::void_deletes_at(int64_t sequence) const {
+  return value_at(sequence, earlier_void_deletes, void_deletes);
 }
 
 std::string to_json(const Tombstones& tombstones) {
@@ -71,10 +105,9 @@ std::string to_json(const Tombstones& tombstones) {
   if (!tombstones.truncation.empty()) stored["truncation"] = to_base64(tombstones.truncation);
   for (const auto& [sequence, order] : tombstones.earlier_truncations)
     stored["earlier-truncations"].push_back({{"before", sequence}, {"truncation", to_base64(order)}});
-  for (const auto& [log, key] : tombstones.void_deletes) {
-    stored["void-deletes"].push_back(
-        {{"topic", log.first}, {"partition", log.second}, {"key", to_base64(key)}});
-  }
+  if (!tombstones.void_deletes.empty()) stored["void-deletes"] = json_of(tombstones.void_deletes);
+  for (const auto& [sequence, void_deletes] : tombstones.earlier_void_deletes)
+    stored["earlier-void-deletes"].push_back({{"before", sequence}, {"void-deletes", json_of(void_deletes)}});
   return stored.dump();
 }
 
@@ -90,13 +123,8 @@ iceberg::SetProperties replace_tombstones(const Tombstones& before, Tombstones a
   }
   if (!after.restorable_from) after.restorable_from = sequence - 1;
 
-  std::map<int64_t, std::string>& earlier = after.earlier_truncations;
-  if (after.truncation != before.truncation) earlier[sequence] = before.truncation;
-  if (earlier.size() > earlier_truncations_max) {
-    earlier.erase(earlier.begin());
-    // It now speaks for all older snapshots too, and must hold back none of their changes.
-    earlier.begin()->second.clear();
-  }
+  note_change(sequence, after.earlier_truncations, before.truncation, after.truncation);
+  note_change(sequence, after.earlier_void_deletes, before.void_deletes, after.void_deletes);
   return {{{std::string(tombstones_property), to_json(after)}}};
 }
 
@@ -118,10 +146,9 @@ Result<Tombstones> read_tombstones(const iceberg::TableMetadata& table) try {
   if (stored.contains("truncation")) tombstones.truncation = CALVE_TRY(bytes_of(stored["truncation"]));
   for (const json& entry : stored.value("earlier-truncations", json::array()))
     tombstones.earlier_truncations[entry.at("before")] = CALVE_TRY(bytes_of(entry.at("truncation")));
-  for (const json& entry : stored.value("void-deletes", json::array())) {
-    tombstones.void_deletes[{entry.at("topic"), entry.at("partition")}] =
-        CALVE_TRY(bytes_of(entry.at("key")));
-  }
+  tombstones.void_deletes = CALVE_TRY(void_deletes_of(stored));
+  for (const json& entry : stored.value("earlier-void-deletes", json::array()))
+    tombstones.earlier_void_deletes[entry.at("before")] = CALVE_TRY(void_deletes_of(entry));
   return tombstones;
 } catch (const json::exception& error) {
   return fail(ErrorKind::corrupt, "the table property {} is damaged: {}", tombstones_property, error.what());

@@ -44,7 +44,9 @@ struct Tombstones {
   std::map<int64_t, std::string> earlier_truncations;
   // By topic and partition: the key of the last change, if that was a delete that came too late to count. The
   // null value that follows it must not count either.
-  std::map<std::pair<std::string, int32_t>, std::string> void_deletes;
+  using VoidDeletes = std::map<std::pair<std::string, int32_t>, std::string>;
+  VoidDeletes void_deletes;
+  std::map<int64_t, VoidDeletes> earlier_void_deletes;  // As `earlier_truncations`.
 
   std::vector<FormerFile> former;
   std::string former_list;  // A file with more of them; empty if there is none.
@@ -52,10 +54,14 @@ struct Tombstones {
   // change.
   std::optional<int64_t> restorable_from = 0;
 
-  // Snapshots before `sequence` give up their files, which become orphans.
+  [[nodiscard]] bool has_former_keys() const {
+    return !former.empty() || !former_list.empty() || !earlier_void_deletes.empty();
+  }
+  // Snapshots before `sequence` give up their keys, and their files become orphans.
   void forget_former(int64_t sequence);
   // Empty, too, if that was too long ago.
   [[nodiscard]] const std::string& truncation_at(int64_t sequence) const;
+  [[nodiscard]] const VoidDeletes& void_deletes_at(int64_t sequence) const;
 
   bool operator==(const Tombstones&) const = default;
 };

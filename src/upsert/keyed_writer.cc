@@ -229,13 +229,15 @@ Result<> KeyedWriter::mark_deleted(const catalog::Table& target, const IndexedFi
 Result<> KeyedWriter::close() {
   if (!base_) return {};
   CALVE_TRY(rows_.close_files());
-  return options_.is_mirror() ? tombstones_.close() : Result<>();
+  return options_.is_mirror() ? tombstones_.close(base_progress_) : Result<>();
 }
 
 // Its changes were resolved against what is no longer the last word.
 Result<bool> KeyedWriter::has_other_writer(const catalog::Table& now) const {
   if (options_.is_one_off) return false;  // They only append, as another engine might.
-  return CALVE_TRY(table::read_progress(*now.metadata)).sources != base_progress_.sources;
+  const table::Progress progress = CALVE_TRY(table::read_progress(*now.metadata));
+  return progress.sources != base_progress_.sources ||
+         progress.restart_sequence != base_progress_.restart_sequence;
 }
 
 // False if the staged changes cannot be applied to this version.

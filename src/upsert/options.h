@@ -72,6 +72,7 @@ struct Environment {
   Random& random;
   // With it, a writer takes turns with others once records have been pushed to its table.
   control::Control* control = nullptr;
+  bool is_draft = false;  // The table is never rolled back, so nothing is kept for that.
 };
 
 }  // namespace calve::upsert

@@ -243,18 +243,21 @@ Result<TombstoneFile> TombstoneKeeper::write(std::span<const IndexedFile* const>
                        next_time()};
 }
 
-Result<> TombstoneKeeper::close() {
+Result<> TombstoneKeeper::close(const table::Progress& progress) {
   if (IndexedFile* file = std::exchange(open_, nullptr); file != nullptr && file->live_count > 0) {
     state_.files.push_back(CALVE_TRY(write({&file, 1}, *file)));
   }
+  // What a rollback has left must meet the records that are read again, however old it is by now.
+  const int64_t held_through = progress.is_reading_again() ? progress.restart_sequence : -1;
   forget([&](const TombstoneFile& file) {
     const bool is_spent = index_.file_at(file.location)->live_count == 0;
-    const bool is_old = !std::ranges::contains(new_files_, file.location) &&
+    const bool is_old = !std::ranges::contains(new_files_, file.location) && file.since > held_through &&
                         file.newest + options_.horizon < environment_.clock.now();
     if (is_old && !is_spent && !file.holds_rows) note_forgotten(file.newest);
     return is_spent || is_old;
   });
   CALVE_TRY(merge_latest());
+  if (environment_.is_draft) state_.former.clear();
   return state_.former.size() > inline_former_max ? tidy_former() : Result<>();
 }
 
@@ -310,7 +313,8 @@ void TombstoneKeeper::forget(const std::function<bool(const TombstoneFile&)>& go
   std::erase_if(state_.files, [&](const TombstoneFile& file) {
     if (!goes(file)) return false;
     // One that has been committed becomes a former file.
-    if (std::ranges::contains(new_files_, file.location)) unneeded_files_.push_back(file.location);
+    if (environment_.is_draft || std::ranges::contains(new_files_, file.location))
+      unneeded_files_.push_back(file.location);
     return true;
   });
 }

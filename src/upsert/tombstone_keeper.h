@@ -26,7 +26,7 @@ class TombstoneKeeper {
                        std::span<const Note> notes);
 
   // Writes what has been added, merges small files and forgets old ones.
-  Result<> close();
+  Result<> close(const table::Progress& progress);
   // Has the commit store the state after close(), if that has changed.
   void add_to(table::Commit& commit) const;
   void on_committed();
