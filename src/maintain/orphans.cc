@@ -108,17 +108,20 @@ Result<Orphans> find_orphans(const catalog::Table& table, const Options& options
   Candidates candidates;
   for (const storage::ObjectInfo& object : suspects) candidates.add(object.location);
 
-  CALVE_TRY(check_no_table_overlaps(table, environment.catalog));
   const Reachable reachable =
       CALVE_TRY(Reachable::find(table, options, Reachable::Disposals::spare_all, environment, stop));
+  CALVE_TRY(reachable.spare(candidates));
+  CALVE_TRY(reachable.spare_for_delta(candidates));
+  if (candidates.empty()) return Orphans{};
+
+  // This loads every table, which is too much to do daily for each.
+  CALVE_TRY(check_no_table_overlaps(table, environment.catalog));
   metadata_files.erase(reachable.table().metadata_location);
   for (const iceberg::MetadataLogEntry& entry : reachable.table().metadata->metadata_log)
     metadata_files.erase(entry.location);
   for (const std::string& location : metadata_files) {
     if (!CALVE_TRY(is_own_metadata(table, location))) candidates.spare(location);
   }
-  CALVE_TRY(reachable.spare(candidates));
-  CALVE_TRY(reachable.spare_for_delta(candidates));
   // The cut-off is no later than they need, so that a clock that is ahead does not put it in the future.
   Orphans orphans{.locations = candidates.locations()};
   for (const storage::ObjectInfo& object : suspects) {

@@ -91,14 +91,18 @@ Result<std::optional<std::vector<table::FileTask>>> find_touched(const Input& in
   return touched;
 }
 
-void pin(const catalog::TableName& model, const std::vector<Input>& inputs, catalog::Catalog& catalog) {
+void pin(const catalog::TableName& model, const std::vector<Input>& inputs, catalog::Catalog& catalog,
+         Instant now) {
   const std::string tag = fmt::format("calve-model-{}", model);
   for (const Input& input : inputs) {
     const auto& refs = input.table.metadata->refs;
     const std::optional<iceberg::SnapshotId> id = input.state.snapshot_id;
     if (!id || (refs.contains(tag) && refs.at(tag).snapshot_id == id)) continue;
-    const iceberg::SnapshotRef ref{
-        .snapshot_id = *id, .is_branch = false, .max_ref_age_ms = pin_age_max.count()};
+    // A tag's age counts from its snapshot, which in an idle table is old already.
+    const Instant made_at = std::min(now, input.table.metadata->find_snapshot(*id)->timestamp);
+    const iceberg::SnapshotRef ref{.snapshot_id = *id,
+                                   .is_branch = false,
+                                   .max_ref_age_ms = epoch_millis(now + pin_age_max) - epoch_millis(made_at)};
     const Result<catalog::Table> tagged =
         catalog.commit(input.table.name,
                        {{iceberg::AssertTableUuid{input.state.uuid}}, {iceberg::SetSnapshotRef{tag, ref}}});

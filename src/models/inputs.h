@@ -32,6 +32,7 @@ Result<std::optional<std::vector<table::FileTask>>> find_touched(const Input& in
 
 // Keeps the snapshots from expiry, for a week at most, so that the next refresh can tell what has changed.
 // Without them it is only slower.
-void pin(const catalog::TableName& model, const std::vector<Input>& inputs, catalog::Catalog& catalog);
+void pin(const catalog::TableName& model, const std::vector<Input>& inputs, catalog::Catalog& catalog,
+         Instant now);
 
 }  // namespace calve::models

@@ -172,7 +172,7 @@ class Refresh {
       return choose_strategy(model_, input).has_value();
     };
     if (std::ranges::any_of(model_.inputs, can_patch))
-      pin(model_.options.name, inputs_, environment_.catalog);
+      pin(model_.options.name, inputs_, environment_.catalog, environment_.clock.now());
     refreshed.rows_written = output.rows_written();
     return refreshed;
   }

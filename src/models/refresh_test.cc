@@ -159,6 +159,15 @@ TEST_F(Models, ItIsRightAfterItsInputsHistoryHasGone) {
   EXPECT_EQ(lake.rows(by_person), rows_of(R"([{"who": "bob", "total": 5}])"));
 }
 
+TEST_F(Models, TheTagOnAnIdleInputLastsAWeekFromNow) {
+  lake.clock.sleep(std::chrono::days(30));
+  run(by_person);
+  const auto input = events.load().metadata;
+  EXPECT_GE(input->current_snapshot()->timestamp +
+                std::chrono::milliseconds(input->refs.at("calve-model-gold.out").max_ref_age_ms.value_or(0)),
+            lake.clock.now() + std::chrono::days(6));
+}
+
 TEST_F(Models, ARollbackOfEitherTableIsMended) {
   run(by_person);
   const iceberg::SnapshotId input_then = events.load().metadata->current_snapshot()->id;
