@@ -208,6 +208,79 @@ def test_a_plain_key_deletes_the_row_of_its_hash(calve, topic, registry, masked)
     assert table.records() == [{"email": hashed(emails[3])}]
 
 
+@pytest.mark.parametrize("options", [{"key": ["email"]}, {}], ids=["a column", "the Kafka key"])
+def test_hashes_that_identify_rows_keep_their_secret(calve, topic, masked, options):
+    table = calve.define(topic, mode="upsert", mask={"email": "hash"}, **options)
+    key = json.dumps({"email": EMAIL}).encode()
+    topic.send([Record({"email": EMAIL, "v": 1}, key)])
+    masked()
+    topic.send([Record({"email": EMAIL, "v": 2}, key)])
+    calve.environment["MASK_KEY"] = SECRET[::-1]
+    assert "'mask_key' is not the one" in masked(expect=1).stderr
+    assert "'mask_key' is not the one" in calve.call("check", expect=2).stdout
+    calve.environment["MASK_KEY"] = SECRET
+    masked()
+    assert table.records() == [{"email": hashed(EMAIL), "v": 2}]
+
+
+def test_other_tables_may_change_it(calve, topic, masked):
+    table = calve.define(topic, mode="upsert", key=["id"], mask={"email": "hash"})
+    for secret in (SECRET[::-1], SECRET):
+        calve.environment["MASK_KEY"] = secret
+        topic.send([{"id": 1, "email": EMAIL}])
+        masked()
+    assert table.records() == [{"id": 1, "email": hashed(EMAIL)}]
+
+
+@pytest.mark.parametrize(
+    ("mask", "key", "deletes"),
+    [
+        ({"_kafka.key": "hash"}, b"a", False),
+        ({"_kafka.key": "redact", "sku": "hash"}, b"a", False),
+        ({"_kafka.key": "hash", "sku": "hash"}, b'{"sku": "a"}', False),
+        ({"_kafka.key": "hash", "sku": "hash"}, b"a", True),
+    ],
+)
+def test_a_delete_that_a_mask_hides_is_a_dead_letter(calve, topic, masked, mask, key, deletes):
+    table = calve.define(topic, mode="upsert", key=["sku"], mask=mask)
+    topic.send([Record({"sku": "a"}, key), Record(None, key)])
+    masked()
+    assert (len(table.rows()), calve.status(table)["dead_letters"]) == ((0, 0) if deletes else (1, 1))
+
+
+def test_an_older_file_does_not_load_past_the_workers_mask(calve, topic, masked):
+    table = calve.define(topic, mask={"email": "drop"})
+    topic.send([{"id": 0, "email": EMAIL}])
+    masked()
+    calve.define(topic)
+    (calve.folder / "rows.jsonl").write_text(json.dumps({"id": 1, "email": "a@example.com"}))
+    assert "a mask on 'email'" in calve.call("load", table.name, "rows.jsonl", expect=2).stderr
+    masked()
+    calve.call("load", table.name, "rows.jsonl")
+    assert sorted(table.ids()) == [0, 1]
+
+
+def test_a_rebuild_knows_of_a_mask_that_has_been_taken_off(calve, topic):
+    calve.define(topic, "shop.bronze", keep_raw=True, mask={"email": "drop"})
+    silver = calve.define(topic, "shop.silver", transform="select id, email from records")
+    topic.send([{"id": 0, "email": EMAIL}])
+    calve.catch_up()
+    calve.define(topic, "shop.bronze", keep_raw=True)
+    calve.catch_up()
+    assert "has masked the values of 'email'" in calve.call("rebuild", silver.name, expect=1).stderr
+    assert silver.records() == [{"id": 0, "email": EMAIL}]
+
+
+def test_nor_does_it_mix_the_hashes_of_two_secrets(calve, topic, masked):
+    calve.define(topic, "shop.bronze", keep_nulls=True, mask={"email": "hash"})
+    mirror = calve.define(topic, mode="upsert", key=["email"], mask={"email": "hash"})
+    topic.send([{"email": EMAIL}])
+    masked()
+    calve.environment["MASK_KEY"] = SECRET[::-1]
+    refusal = calve.call("rebuild", mirror.name, "--from", "shop.bronze", expect=1).stderr
+    assert "another 'mask_key'" in refusal
+
+
 def test_what_a_route_refuses_is_masked_too(calve, topic, masked):
     route = calve.route(topic, by={"field": "kind"}, mask={"email": "hash"})
     topic.send([{"kind": "a", "email": EMAIL}, {"email": EMAIL}, b'{"email": PERSONAL}'])

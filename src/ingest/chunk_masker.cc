@@ -25,6 +25,8 @@ class ChunkMasker::Pass {
     add_all(masking.hashed, masking.hashed_before);
     held_.clear();
     problem.reset();
+    is_lost_delete =
+        masker_.deletes_by_named_key_ && record.value.data() == nullptr && hides_columns(record.key);
 
     // An id in a header may have been lost with the rest of them.
     const bool is_unframed = record.has_unreadable_headers && record.value.data() != nullptr;
@@ -49,8 +51,17 @@ class ChunkMasker::Pass {
   }
 
   std::optional<decode::RejectCode> problem;  // Why the last record's value is withheld.
+  bool is_lost_delete = false;                // The last record's masked key no longer says which row goes.
 
  private:
+  // The hash of a whole key is that of a column only if the key is nothing but its value.
+  [[nodiscard]] bool hides_columns(std::string_view key) const {
+    const decode::MaskRule* rule = mask_.for_key();
+    if (rule == nullptr || key.data() == nullptr) return false;
+    return rule->action != decode::MaskAction::hash || masker_.of_plain_keys_ == nullptr ||
+           key.starts_with('{') || key.starts_with('\0');
+  }
+
   bool mask_key(const shape::Record& framed, decode::Masking& masking, std::string_view& key) {
     const decode::MaskRule* rule = mask_.for_key();
     if (rule == nullptr) {
@@ -106,6 +117,7 @@ ChunkMasker::ChunkMasker(const TableOptions& options, const shape::Shaper& shape
     : shaping_(options.shaping),
       placeholder_(shaping_.decoding.has_change_events ? options.keying.unavailable_value : ""),
       is_keyed_by_kafka_(options.keying.has_index() && options.keying.key.empty()),
+      deletes_by_named_key_(options.keying.mode == upsert::Mode::upsert && !options.keying.key.empty()),
       values_(shaper.known(shape::Part::value)),
       keys_(shaper.known(shape::Part::key)) {
   const std::vector<std::string>& key = options.keying.key;
@@ -146,6 +158,11 @@ MaskedChunk ChunkMasker::mask(const RecordChunk& chunk, size_t begin) const {
            fmt::format("it cannot be read ({}), so the fields to mask cannot be found, and its "
                        "value is not kept",
                        to_string(*pass.problem))});
+    } else if (pass.is_lost_delete) {
+      masked.withheld.push_back({index, decode::RejectCode::unmaskable,
+                                 "it deletes a row, but the mask on _kafka.key hides which. Delete the row "
+                                 "with another engine, and "
+                                 "take that mask off; fields of the key can be masked by their names"});
     }
     records->append(chunk.partition_of(index), {&record, 1}, {});
   }

@@ -41,6 +41,7 @@ class ChunkMasker {
   shape::Options shaping_;
   std::string placeholder_;
   bool is_keyed_by_kafka_;
+  bool deletes_by_named_key_;  // Which a null value's Kafka key must give.
   // If the one column under `key` is hashed, so must be a Kafka key that is only its value.
   const decode::MaskRule* of_plain_keys_ = nullptr;
   shape::KnownSchemas values_;

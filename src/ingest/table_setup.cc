@@ -5,6 +5,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "ingest/added_columns.h"
+#include "ingest/mask_notes.h"
 #include "ingest/refinery.h"
 #include "ingest/route_options.h"
 #include "table/committer.h"
@@ -77,39 +78,27 @@ Result<> check_keying(const iceberg::TableMetadata& table, const shape::Shape& s
     return fail(ErrorKind::invalid, "key names '{}', which the declared schema lacks; did you mean '{}'?",
                 name, schema.nearest_name(name));
   }
-  if (keying.mode != upsert::Mode::debezium || !keying.key.empty()) return {};
+  if (!keying.is_mirror() || !keying.key.empty()) return {};
+  const bool has_decoded_keys = table.schema().find(shape::key_column) != nullptr;
+  if (!has_decoded_keys && !shape.key.history.versions.empty() &&
+      CALVE_TRY(table::read_progress(table)).outcomes().rows > 0) {
+    return fail(
+        ErrorKind::invalid,
+        "its rows are matched by their keys' bytes, and keys now have a schema, so they would miss the "
+        "rows that they replace. If the bytes are as before, set 'key_format: raw'; otherwise give the "
+        "table another name to start afresh");
+  }
+  if (keying.mode != upsert::Mode::debezium) return {};
   const auto is_new = [](const Field& field) {
     return field.id == iceberg::FieldId{} && !field.name.ends_with(decode::remainder_suffix);
   };
   const auto added = std::ranges::find_if(shape.key.fields, is_new);
-  if (added == shape.key.fields.end() || table.schema().find(shape::key_column) == nullptr) return {};
+  if (added == shape.key.fields.end() || !has_decoded_keys) return {};
   return fail(ErrorKind::invalid,
               "the records' key has changed: it now has '{}', so they would miss the rows that they replace. "
               "Give the table another "
               "name, set 'start: latest', and have Debezium snapshot it again",
               printable(added->name));
-}
-
-// New records would miss the rows that they replace.
-Result<> check_key_is_masked_alike(const iceberg::TableMetadata& table, const TableOptions& options) {
-  if (!options.keying.is_mirror() || CALVE_TRY(table::read_progress(table)).outcomes().rows == 0) return {};
-  std::vector<std::string> key = options.keying.key;
-  if (key.empty()) {
-    key.emplace_back("_kafka.key");
-    add_all(key, CALVE_TRY(shape::shape_of(table)).key.fields | std::views::transform(&Field::name));
-  }
-  const table::Provenance before = CALVE_TRY(table::read_provenance(table.properties));
-  const table::Provenance now = CALVE_TRY(table::read_provenance(options.properties));
-  for (const std::string& name : key) {
-    const auto is_its_mask = [&](const auto& mask) { return decode::overlap(mask.first, name); };
-    if (std::ranges::any_of(before.masks, is_its_mask) == std::ranges::any_of(now.masks, is_its_mask))
-      continue;
-    return fail(ErrorKind::invalid,
-                "'{}' identifies its rows, and its mask has been added or removed. Put it back, or stop the "
-                "workers and run `calve rebuild {}`",
-                printable(name), options.name);
-  }
-  return {};
 }
 
 Result<std::optional<Terms>> partitioning_for(const iceberg::TableMetadata& table,
@@ -139,6 +128,24 @@ Result<catalog::Table> create_table(catalog::Catalog& catalog, const TableOption
 
 std::string_view setting_to_note(const TableOptions& options) {
   return options.keeps_history ? "history" : options.keying.dedupe_window ? "dedupe" : "";
+}
+
+Result<> check_has_workers_rules(const iceberg::TableMetadata& table, const TableOptions& options) {
+  if (options.topics.empty() || !CALVE_TRY(table::read_progress(table)).follows_a_topic()) return {};
+  const auto refuse = [](const std::string& rule) {
+    return fail(
+        ErrorKind::invalid,
+        "its workers last ran with {}, which this configuration lacks. Use theirs or, if that is meant to "
+        "go, run them with this one first",
+        rule);
+  };
+  const table::Provenance own = CALVE_TRY(table::read_provenance(options.properties));
+  for (const auto& [field, action] : CALVE_TRY(table::read_provenance(table.properties)).masks) {
+    if (!masks_field(own, field)) return refuse(fmt::format("a mask on '{}'", printable(field)));
+  }
+  const auto needed = table.properties.find(needs_property);
+  if (needed == table.properties.end() || needed->second == setting_to_note(options)) return {};
+  return refuse(fmt::format("'{}'", printable(needed->second)));
 }
 
 Result<shape::Shape> declared_shape(const iceberg::TableMetadata& table, const TableOptions& options) {
@@ -181,6 +188,7 @@ Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, con
   CALVE_TRY(check_key_is_masked_alike(table, options));
   iceberg::TableChange change = CALVE_TRY(plan_columns(table, options, shape));
   add_all(change.updates, upsert::plan_signature(table, options.keying, options.shaping.key.format));
+  add_all(change.updates, CALVE_TRY(plan_mask_notes(table, options, shape)));
   if (const std::string logic(table::provenance_property);
       table.properties.contains(logic) && !options.properties.contains(logic))
     change.updates.emplace_back(iceberg::RemoveProperties{{logic}});

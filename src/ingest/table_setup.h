@@ -17,6 +17,9 @@ namespace calve::ingest {
 constexpr std::string_view needs_property = "calve.needs";
 // Empty if there is none.
 std::string_view setting_to_note(const TableOptions& options);
+// For whoever adds rows beside the workers that read the table's topics, perhaps with an older file. Fails
+// with `invalid` if the options lack a mask, or that setting, which those workers last had.
+Result<> check_has_workers_rules(const iceberg::TableMetadata& table, const TableOptions& options);
 
 // The declared columns, if the partitioning suits them.
 Result<shape::Shape> plan_new_table(const TableOptions& options);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "ingest/continuity.h"
 #include "ingest/departure.h"
+#include "ingest/mask_notes.h"
 #include "operations/receipt.h"
 #include "operations/redraft.h"
 #include "sql/row_sql.h"
@@ -135,8 +136,16 @@ class Rebuild {
   [[nodiscard]] Result<> check_masks_hide_nothing() const {
     const table::Provenance own = CALVE_TRY(table::read_provenance(options_.properties));
     const sql::RowSql* sql = options_.refining.transform.get();
-    for (const auto& [field, action] :
-         CALVE_TRY(table::read_provenance(log_.table().metadata->properties)).masks) {
+    const iceberg::TableMetadata& source = *log_.table().metadata;
+    // Its own rows have already lost what its former masks took.
+    ingest::Masks masks =
+        source.uuid == table_.metadata->uuid ? ingest::Masks() : CALVE_TRY(ingest::read_former_masks(source));
+    for (const auto& mask : CALVE_TRY(table::read_provenance(source.properties)).masks) masks.insert(mask);
+    for (const auto& [field, action] : masks) {
+      if (action == "hash" && ingest::has_other_mask_key(*table_.metadata, options_)) {
+        CALVE_TRY(unless_allowed(fmt::format("{} has hashes of '{}' that another 'mask_key' may have made",
+                                             log_.table().name, field)));
+      }
       const auto does_the_same = [&](const auto& mask) {
         return decode::overlap(mask.first, field) && (mask.second == action || mask.second == "drop");
       };

@@ -217,6 +217,7 @@ class Retrier {
     CALVE_TRY(in_context(format_as(options.name), ingest::check_table(options, known, claimed)));
     if (known == nullptr)
       return ingest::create_table(services_.catalog, options).transform([](const auto&) {});
+    CALVE_TRY(ingest::check_has_workers_rules(*known, options));
     const catalog::Table& settled = settled_.at(options.name);
     Landing landing(options, services_, index_limits_);
     CALVE_TRY(landing.write(settled, round.chunk));

@@ -103,6 +103,7 @@ Result<ingest::TableOptions> pushed_options(const Config& config, const catalog:
   ingest::TableOptions options =
       listed != nullptr ? *listed : CALVE_TRY(unlisted_options(config, name, table));
   options.command_flags = config.command_flags;
+  if (table != nullptr) CALVE_TRY(ingest::check_has_workers_rules(*table, options));
   if (options.keeps_history)
     return fail(ErrorKind::invalid, "its history would miss these records; send them to its topic");
   if (options.keying.has_index() && options.keying.key.empty()) {

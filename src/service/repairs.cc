@@ -1,12 +1,27 @@
 #include "service/repairs.h"
 
 #include "base/memory_guard.h"
+#include "base/text.h"
+#include "ingest/table_setup.h"
 #include "service/publication.h"
 #include "service/routes.h"
 #include "service/upkeep.h"
 #include "table/provenance.h"
 
 namespace calve::service {
+namespace {
+
+// For a table that the configuration lacks. A mirror's history has letters of its own.
+Result<> keep_needed_setting(const iceberg::TableMetadata& table, ingest::TableOptions& options) {
+  const auto needed = table.properties.find(ingest::needs_property);
+  options.keeps_history = needed != table.properties.end() && needed->second == "history";
+  if (needed == table.properties.end() || options.keeps_history) return {};
+  return fail(ErrorKind::invalid,
+              "{} has '{}', which its dead letters must go through; pass the file that has it with -c",
+              options.name, printable(needed->second));
+}
+
+}  // namespace
 
 Result<> list_letters(const Config& config, const std::string& table, const operations::LetterFilter& filter,
                       const std::function<bool(const operations::Letter&)>& visit) {
@@ -34,8 +49,9 @@ Result<operations::Retried> retry_letters(const Config& config, const Warehouse&
       std::ranges::contains(config.topicless, found.options.name, &ingest::TableOptions::name) &&
       (found.options.keying.has_index() || found.options.properties.contains(table::provenance_property));
   if (!found.options.route && found.options.topics.empty() && !has_own_rules) {
-    CALVE_TRY(settle_without_file(*CALVE_TRY(warehouse.catalog().load(found.options.name)).metadata,
-                                  found.options));
+    const catalog::Table stored = CALVE_TRY(warehouse.catalog().load(found.options.name));
+    CALVE_TRY(settle_without_file(*stored.metadata, found.options));
+    CALVE_TRY(keep_needed_setting(*stored.metadata, found.options));
   }
   const auto registry = registry::connect(found.cluster.registry, system_clock());
   return in_context(format_as(found.options.name),

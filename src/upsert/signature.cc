@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "shape/columns.h"
 #include "table/progress.h"
 
 namespace calve::upsert {
@@ -108,6 +109,10 @@ Result<> check_signature(const iceberg::TableMetadata& table, const Options& opt
   if (!stored.is_null()) stored.erase(more_settings);
   const json wanted = signature_of(options, key_format);
   if (stored.is_null() && wanted.is_null()) return {};
+  // Until a key has been decoded, all are compared by their bytes.
+  if (stored.contains("kafka-key") && stored["kafka-key"] == "decoded" && key_format == shape::Format::raw &&
+      table.schema().find(shape::key_column) == nullptr)
+    stored["kafka-key"] = "raw";
   // Until it has had a row, as when a mistyped key made every record a dead letter, there is nothing to miss.
   const table::Outcomes outcomes = CALVE_TRY(table::read_progress(table)).outcomes();
   if (outcomes.rows == 0 && (outcomes.deletes == 0 || stored == wanted)) return {};

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "iceberg/table_change.h"
+#include "ingest/options.h"
+#include "shape/columns.h"
+#include "table/provenance.h"
+
+// What a table remembers of the masks that its rows went through, so that a changed one does no harm.
+namespace calve::ingest {
+
+// Also if only a part of it, or all that it lies in, is masked.
+bool masks_field(const table::Provenance& logic, std::string_view field);
+
+// Fails with `invalid` if new records, masked as `options` say, would miss the rows that they replace.
+Result<> check_key_is_masked_alike(const iceberg::TableMetadata& table, const TableOptions& options);
+
+// What a table with this shape must note when it is to be fed with these options.
+Result<std::vector<iceberg::Update>> plan_mask_notes(const iceberg::TableMetadata& table,
+                                                     const TableOptions& options, const shape::Shape& shape);
+
+// Whether the hashes that identify its rows were made with another `mask_key`.
+bool has_other_mask_key(const iceberg::TableMetadata& table, const TableOptions& options);
+
+// Fields and actions that some of its raw records went through, and that it no longer has.
+using Masks = std::set<std::pair<std::string, std::string>>;
+Result<Masks> read_former_masks(const iceberg::TableMetadata& table);
+
+}  // namespace calve::ingest
