@@ -8,6 +8,9 @@ from harness.java import agreed_rows
 from harness.kafka import Record, unique
 from harness.serializers import avro_writer, field, record_of
 from harness.table import open_catalog
+from harness.waiting import wait_until
+
+OLD_ROWS = {"age": "30d", "column": "at"}
 
 
 def table_names(calve):
@@ -144,7 +147,8 @@ def test_a_table_does_not_read_again_what_a_retry_gave_it(calve, topic):
     assert "would double, at offset 1 " in refusal
 
 
-def test_nor_when_a_rollback_is_undone_before_the_route_has_run(calve, topic):
+@pytest.mark.parametrize("moves_forward", [True, False])
+def test_nor_when_a_rollback_is_undone_before_the_route_has_run(calve, topic, moves_forward):
     def send(record, **options):
         calve.route(topic, by={"field": "kind"}, **options)
         topic.send([record])
@@ -153,16 +157,17 @@ def test_nor_when_a_rollback_is_undone_before_the_route_has_run(calve, topic):
 
     table = calve.table("shop.events_b")
     first = send({"kind": "b", "id": 0})
-    send({"kind": "b", "id": 1})
+    send({"kind": "b" if moves_forward else "a", "id": 1})
     send({"kind": "b", "id": 2, "padding": "x" * 2000}, max_record_size="1KiB")
     send({"kind": "a", "id": 3})
     calve.call("dlq", "retry", "shop.events")
     retried = table.snapshot_id()
+    send({"kind": "b", "id": 4})
     calve.call("rollback", table.name, "--to", first, "--reread")
     refusal = calve.call("rollback", table.name, "--to", retried, "--skip", expect=1).stderr
     assert "would double, at offset 2 " in refusal
     calve.catch_up()
-    assert table.ids() == [0, 1, 2]
+    assert table.ids() == ([0, 1, 2, 4] if moves_forward else [0, 2, 4])
 
 
 def test_a_letter_of_the_route_lands_once_when_its_table_reads_it_again(calve, topic):
@@ -222,6 +227,72 @@ def test_offsets_are_set_although_a_topic_of_a_pattern_has_been_deleted(calve, k
     kept.send([{"id": 2}])
     calve.catch_up()
     assert set(calve.table("shop.t1").ids()) == {0, 2}
+
+
+def test_so_is_a_rollback_made(calve, kafka):
+    stem = unique("part")
+    kept, deleted = (kafka.create_topic(1, f"{stem}_{number}") for number in (1, 2))
+    calve.route(None, "shop.parts", topic_pattern=stem + "_.", table="shop.all")
+    table = calve.table("shop.all")
+    kept.send([{"id": 0}])
+    deleted.send([{"id": 1}])
+    calve.catch_up()
+    good = table.snapshot_id()
+    deleted.delete()
+    kept.send([{"id": 2}])
+    calve.catch_up()
+    calve.call("rollback", table.name, "--to", good, "--reread")
+    assert sorted(table.ids()) == [0, 1]
+    calve.catch_up()
+    assert sorted(table.ids()) == [0, 1, 2]
+
+
+def test_rows_of_an_earlier_topic_are_not_taken_for_retried_ones(calve, topic):
+    calve.route(None, topic_pattern=topic.name, table="shop.found", dead_letter_limit="100%")
+    table = calve.table("shop.found")
+    topic.send([{"id": 0}, {"id": 1}, b"{"])
+    calve.catch_up()
+    calve.call("dlq", "discard", table.name, "--all")
+    topic.recreate().send([{"id": 2}])
+    calve.follow_remedy(calve.catch_up(expect=1).stderr)
+    calve.catch_up()
+    good = table.snapshot_id()
+    topic.send([{"id": 3}])
+    calve.catch_up()
+    calve.call("rollback", table.name, "--to", good, "--reread")
+    calve.catch_up()
+    assert sorted(table.ids()) == [0, 1, 2, 3]
+
+
+def test_retention_goes_on_for_the_table_of_a_deleted_topic(calve, kafka):
+    stem = unique("tenant")
+    gone, unmatched = (kafka.create_topic(1, f"{stem}_{name}") for name in ("a", "b"))
+    calve.route(None, topic_pattern=stem + "_(.)", table="shop.{1}")
+    for each in (gone, unmatched):
+        each.send([{"id": 0, "at": "2001-01-01T00:00:00Z"}])
+    calve.catch_up()
+    gone.delete()
+    calve.route(None, topic_pattern=stem + "_(a)", table="shop.{1}", retention=OLD_ROWS)
+    worker = calve.start()
+    wait_until("the old row has gone", lambda: calve.table("shop.a").rows() == [])
+    worker.terminate()
+    assert calve.table("shop.b").ids() == [0]
+
+
+def test_a_table_from_an_earlier_template_keeps_its_overrides(calve, topic):
+    options = {
+        "by": {"field": "kind"},
+        "retention": OLD_ROWS,
+        "overrides": {"events_a": {"retention": "none"}},
+    }
+    calve.route(topic, **options)
+    topic.send({"kind": kind, "id": 0, "at": "2001-01-01T00:00:00Z"} for kind in "ab")
+    calve.catch_up()
+    calve.route(topic, table="shop.new_{value}", **options)
+    assert "list it under 'former_tables'" in calve.call("maintain", expect=2).stderr
+    calve.route(topic, table="shop.new_{value}", former_tables=["events_a"], **options)
+    calve.call("maintain")
+    assert [calve.table(f"shop.events_{kind}").ids() for kind in "ab"] == [[0], []]
 
 
 def test_a_route_counts_a_retry_that_follows_a_rollback_past_another(calve, topic):

@@ -11,6 +11,7 @@ from pyiceberg.types import LongType
 
 from harness.java import agreed_rows
 from harness.kafka import Record, numbered
+from harness.serializers import bare_avro, field, record_of
 from harness.table import Filter, record_fields
 from harness.waiting import wait_until
 
@@ -148,15 +149,17 @@ def test_a_deleted_key_is_forgotten_past_the_horizon(calve, topic, java, apply):
     assert not tombstones.exists()
 
 
-@pytest.mark.parametrize("is_by_another_engine", [False, True])
-def test_undoing_a_rollback_brings_its_deletes_back(calve, topic, java, apply, is_by_another_engine):
+@pytest.mark.parametrize("way", ["by Calve", "after the offsets have moved on", "by another engine"])
+def test_undoing_a_rollback_brings_its_deletes_back(calve, topic, java, apply, way):
     table = calve.define(topic, mode="upsert", order_by=["v"])
     apply([put(1, v=5), put(2, v=5)])
     before = table.snapshot_id()
     apply([delete(1)])
     after = table.snapshot_id()
     calve.call("rollback", table.name, "--to", before, "--reread")
-    if is_by_another_engine:
+    if way == "after the offsets have moved on":
+        calve.set_offsets(table, "latest")
+    if way == "by another engine":
         table.load().manage_snapshots().set_current_snapshot(after).commit()
         calve.set_offsets(table, "history")
     else:
@@ -185,7 +188,8 @@ def test_a_table_with_no_topic_forgets_the_deletes_that_are_rolled_back(calve, j
 def test_the_horizon_waits_for_records_that_are_read_again(calve, topic, java, apply):
     options = {"mode": "upsert", "key": ["id"], "order_by": ["v"]}
     table = calve.define(topic, **options)
-    apply([put(1, v=5), Record(None, b'{"id":1}')])
+    # So many files of tombstones are due to be merged.
+    apply(*([put(key, v=5), Record(None, b'{"id":%d}' % key)] for key in (1, *range(10, 17))))
     snapshot = table.snapshot_id()
     apply([put(1, v=4)])
     calve.call("rollback", table.name, "--to", snapshot, "--reread")
@@ -193,10 +197,39 @@ def test_the_horizon_waits_for_records_that_are_read_again(calve, topic, java, a
     old_at = datetime.now(UTC) + timedelta(seconds=1)
     wait_until("the horizon has passed", lambda: datetime.now(UTC) > old_at)
     # Any commit could forget the delete before the late change is read.
-    (calve.folder / "rows.jsonl").write_text(json.dumps({"id": 3, "v": 1}))
-    calve.call("load", table.name, "rows.jsonl")
+    for version in (1, 2):
+        (calve.folder / "rows.jsonl").write_text(json.dumps({"id": 3, "v": version}))
+        calve.call("load", table.name, "rows.jsonl")
     calve.catch_up()
-    assert values(java, table) == {3: 1}
+    assert values(java, table) == {3: 2}
+
+
+def test_keys_that_were_compared_as_bytes_do_not_get_a_schema(calve, topic, java, apply):
+    schema = record_of(field("id", "long"))
+    (calve.folder / "key.avsc").write_text(json.dumps(schema))
+    key = bare_avro(schema, {"id": 1})
+    table = calve.define(topic, mode="upsert")
+    apply([Record({"id": 1, "v": 1}, key)])
+    calve.define(topic, mode="upsert", key_schema_file="key.avsc")
+    topic.send([Record({"id": 1, "v": 2}, key)])
+    assert "set 'key_format: raw'" in calve.catch_up(expect=1).stderr
+    calve.define(topic, mode="upsert", key_format="raw")
+    calve.catch_up()
+    assert values(java, table) == {1: 2}
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_retry_does_not_go_round_dedupe(calve, topic, apply, is_listed):
+    dedupe = {"key": "id", "window": "1h"}
+    table = calve.define(topic, dedupe=dedupe, max_record_size="1KiB", dead_letter_limit="100%")
+    apply([{"id": 1}, {"id": 1, "padding": "x" * 2000}])
+    calve.define(topic)
+    if not is_listed:
+        calve.config["tables"] = {"shop.other": {"topic": "other"}}
+    assert "'dedupe', which" in calve.call("dlq", "retry", table.name, expect=2).stderr
+    calve.define(topic, dedupe=dedupe)
+    calve.call("dlq", "retry", table.name)
+    assert (table.ids(), table.dead_letters.count()) == ([1], 0)
 
 
 def test_soft_deletes_keep_the_row(calve, topic, java, apply):

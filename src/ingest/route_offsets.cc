@@ -105,6 +105,7 @@ Result<> move_tables_with(Services services, const catalog::Table& ledger, const
         const bool is_undone =
             !is_same_log || progress.at(decided_source_of(*topic), index).undone_end > decided.next;
         if (is_undone && partition.position.next > decided.next) partition.position = decided;
+        if (!is_same_log) partition.undone_end = 0;
       }
     }
     table::note_undone(before, sources);

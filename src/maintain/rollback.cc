@@ -91,6 +91,14 @@ Result<table::Sources> sources_past(const Rollback& rollback) {
   return sources;
 }
 
+// Whether main has left it behind. False if that cannot be told, as the snapshots in between have expired.
+bool is_undone(const iceberg::TableMetadata& table, const iceberg::Snapshot* snapshot) {
+  const iceberg::Snapshot* head = table.current_snapshot();
+  if (head == nullptr) return true;
+  const std::vector<const iceberg::Snapshot*> line = table.ancestry(head->id);
+  return line.back()->sequence_number < snapshot->sequence_number && !std::ranges::contains(line, snapshot);
+}
+
 }  // namespace
 
 Result<Rollback> plan_rollback(const catalog::Table& table, const std::string& to,
@@ -133,7 +141,8 @@ Result<> roll_back(const Rollback& rollback, Environment environment) {
     return true;
   };
   // Records that are only skipped keep their tombstones, as the later halves of their changes may yet come.
-  if (rollback.after != rollback.before.sources || !rollback.before.follows_a_source())
+  if (rollback.after != rollback.before.sources || !rollback.before.follows_a_source() ||
+      is_undone(*rollback.table.metadata, rollback.target))
     table::restore_tombstones(commit, last_read != nullptr ? *last_read : *rollback.target,
                               environment.catalog);
   if (CALVE_TRY(PatientCommitter(rollback.table, std::move(commit), environment).run())) return {};

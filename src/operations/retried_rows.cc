@@ -9,19 +9,21 @@ Result<> check_no_retried_row_is_ahead(catalog::Catalog& catalog, const table::V
                                        std::span<const ingest::OffsetMove> moves) {
   const iceberg::Properties& properties = version.table.metadata->properties;
   const auto property = properties.find(ingest::route_property);
-  if (property == properties.end() || version.snapshot == nullptr ||
-      !CALVE_TRY(table::read_last_progress(version.table)).sources.contains(table::retries_source))
-    return {};
+  if (property == properties.end() || version.snapshot == nullptr) return {};
+  const table::Progress own = CALVE_TRY(table::read_last_progress(version.table));
+  if (!own.sources.contains(table::retries_source)) return {};
   const Result<catalog::Table> route = catalog.load(CALVE_TRY(catalog::TableName::parse(property->second)));
-  if (!route && route.error().kind != ErrorKind::not_found) return std::unexpected(route.error());
-  const table::Progress floor = route ? CALVE_TRY(table::read_progress(*route->metadata)) : table::Progress{};
+  // A pattern has no table of its own, and so no letters.
+  if (!route) return route.error().kind == ErrorKind::not_found ? Result<>() : std::unexpected(route.error());
+  const table::Progress floor = CALVE_TRY(table::read_progress(*route->metadata));
 
   table::Progress reads_from;
   for (const ingest::OffsetMove& move : moves) {
-    if (move.to.next == move.from) continue;
     const std::string source = ingest::source_of(move.partition.topic);
-    // Going back lowers the floor. Going forward leaves it where an earlier rollback may have put it.
-    const bool keeps_floor = move.from && move.to.next > *move.from;
+    if (move.to.next == move.from && move.to.next >= own.at(source, move.partition.index).undone_end)
+      continue;
+    // Going back lowers the floor. Any other move leaves it where an earlier rollback may have put it.
+    const bool keeps_floor = move.from && move.to.next >= *move.from;
     reads_from.sources[source].partitions[move.partition.index].position = {
         std::max(move.to.next, keeps_floor ? floor.position(source, move.partition.index).next : 0)};
   }

@@ -56,6 +56,7 @@ void Caretaker::step() {
   refresher_.step();
   for (const catalog::TableName& name : warehouse_.take_changed_tables()) publishing_.notice(name);
   publishing_.step();
+  if (system_clock().uptime() >= pattern_search_after_) look_for_pattern_tables();
   if (system_clock().uptime() >= pushed_search_after_) look_for_pushed_tables();
 }
 
@@ -64,8 +65,12 @@ void Caretaker::set_pauses(const std::map<std::string, control::Pause>& pauses) 
 }
 
 void Caretaker::keep(const maintain::Options& table) {
-  maintainer_.add(table);
   if (table.freshness) gauges_.set_target(format_as(table.name), *table.freshness);
+  keep_unwatched(table);
+}
+
+void Caretaker::keep_unwatched(const maintain::Options& table) {
+  maintainer_.add(table);
   if (auto publication = publication_of(table)) publishing_.add(*std::move(publication));
 }
 
@@ -83,6 +88,25 @@ void Caretaker::keep_routed(std::span<ingest::TableTask* const> tables) {
   }
 }
 
+Duration Caretaker::next_search() const {
+  return system_clock().uptime() + (warehouse_.is_remote() ? 1min : 2s);
+}
+
+// Once is enough: a table stays here when its topic is deleted later.
+void Caretaker::look_for_pattern_tables() {
+  pattern_search_after_ = Duration::max();
+  jobs_.run(
+      Pool::io,
+      [config = config_, &warehouse = warehouse_, known = routed_] {
+        return find_pattern_tables(*config, warehouse, known);
+      },
+      [this](Result<std::vector<maintain::Options>> found) {
+        if (!found) pattern_search_after_ = next_search();
+        for (const maintain::Options& options : std::move(found).value_or(std::vector<maintain::Options>()))
+          keep_unwatched(options);
+      });
+}
+
 void Caretaker::look_for_pushed_tables() {
   pushed_search_after_ = Duration::max();
   jobs_.run(
@@ -91,7 +115,7 @@ void Caretaker::look_for_pushed_tables() {
         return find_pushed_tables(*config, warehouse, known);
       },
       [this](const Result<std::vector<maintain::Options>>& found) {
-        pushed_search_after_ = system_clock().uptime() + (warehouse_.is_remote() ? 1min : 2s);
+        pushed_search_after_ = next_search();
         keep_pushed(found);
       });
 }

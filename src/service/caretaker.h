@@ -38,6 +38,10 @@ class Caretaker {
 
  private:
   void keep(const maintain::Options& table);
+  // With no target for its freshness, as nothing may be feeding it.
+  void keep_unwatched(const maintain::Options& table);
+  [[nodiscard]] Duration next_search() const;
+  void look_for_pattern_tables();
   void look_for_pushed_tables();
   void keep_pushed(const Result<std::vector<maintain::Options>>& found);
   [[nodiscard]] bool is_mine_to_publish(const catalog::TableName& name) const;
@@ -47,6 +51,7 @@ class Caretaker {
   TableGauges& gauges_;
   std::set<catalog::TableName> routed_;
   std::set<catalog::TableName> pushed_;
+  Duration pattern_search_after_ = next_search();  // By then most are known, from their topics.
   Duration pushed_search_after_{};
   std::optional<std::set<std::string>> claimed_elsewhere_;  // Nothing until it has heard who is there.
   maintain::Maintainer maintainer_;

@@ -51,8 +51,17 @@ Result<> check_can_reread(const Config& config, const maintain::Rollback& rollba
     const auto listed = std::ranges::find(cluster.tables, rollback.table.name, &ingest::TableOptions::name);
     if (listed == cluster.tables.end() && (config.clusters.size() > 1 || !cluster.tables.empty())) continue;
     const table::Progress progress{.sources = rollback.after};
-    const std::vector<std::string> topics =
-        listed == cluster.tables.end() ? topics_of(progress) : listed->topics;
+    std::vector<std::string> topics = listed == cluster.tables.end() ? topics_of(progress) : listed->topics;
+    // One that is not read again may since have been deleted.
+    std::erase_if(topics, [&](const std::string& topic) {
+      const std::string source = ingest::source_of(topic);
+      const auto stays = [&](const auto& partition) {
+        return progress.position(source, partition.first) == partition.second.position;
+      };
+      return rollback.before.sources.contains(source) &&
+             std::ranges::all_of(rollback.before.sources.at(source).partitions, stays);
+    });
+    if (topics.empty()) continue;
     const auto brokers = CALVE_TRY(connect(cluster));
     kafka::Positions routed;
     kafka::Cuts cuts;

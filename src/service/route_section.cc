@@ -48,16 +48,21 @@ Result<> check_keying(const YamlNode& node, const TableSection& table, const ing
   return check_keying_keys(node, table.keying);
 }
 
-Result<> read_overrides(const YamlNode& node, const Setting& setting, RouteSection& section) {
+// A name without a dot is in the namespace of the route's tables.
+Result<catalog::TableName> parse_routed_name(const std::string& name, const ingest::RouteOptions& route) {
+  return parse_table_name(name.contains('.') ? name : route.rule.table.space() + "." + name);
+}
+
+Result<> read_overrides(const YamlNode& node, const std::set<catalog::TableName>& former_tables,
+                        const Setting& setting, RouteSection& section) {
   ingest::RouteOptions& route = *section.route.options;
   for (const YamlNode& member : CALVE_TRY(node.members())) {
-    // A name without a dot is in the namespace of the route's tables.
-    const std::string space = route.rule.table.space();
-    const catalog::TableName name = CALVE_TRY(member.here(
-        parse_table_name(member.key().contains('.') ? member.key() : space + "." + member.key())));
-    if (!route.rule.table.may_give(name)) {
-      return member.complain(fmt::format(
-          "the route names its tables {}, in lower case, so it never has this one", route.rule.table.text()));
+    const catalog::TableName name = CALVE_TRY(member.here(parse_routed_name(member.key(), route)));
+    if (!route.rule.table.may_give(name) && !former_tables.contains(name)) {
+      return member.complain(
+          fmt::format("the route names its tables {}, in lower case, so it never has this one; if an earlier "
+                      "'table' gave it, list it under 'former_tables'",
+                      route.rule.table.text()));
     }
     for (const YamlNode& key : CALVE_TRY(member.members())) {
       if (key.key() == "topic" || key.key() == "cluster" || (key.key() == "start" && !route.pattern)) {
@@ -83,6 +88,7 @@ Result<RouteSection> read_route_section(const YamlNode& node, const TableSection
   bool has_rule = false;
   std::optional<YamlNode> table;
   std::optional<YamlNode> overrides;
+  std::vector<YamlNode> former_names;
   const auto read_pattern = [&](const YamlNode& value) {
     return value.as(ingest::parse_topic_pattern).transform([&](auto parsed) {
       std::tie(route.pattern, places) = std::move(parsed);
@@ -98,6 +104,10 @@ Result<RouteSection> read_route_section(const YamlNode& node, const TableSection
        {"by", read_by},
        {"table", [&](const YamlNode& value) { return table = value, Result<>(); }},
        parsed_key("max_tables", route.tables_max, parse_max_tables),
+       {"former_tables",
+        [&](const YamlNode& value) {
+          return value.items().transform([&](auto items) { former_names = std::move(items); });
+        }},
        {"overrides", [&](const YamlNode& value) { return overrides = value, Result<>(); }}}));
   if (route.pattern ? has_rule || !section.usual.options.topics.empty()
                     : !has_rule || section.usual.options.topics.empty()) {
@@ -122,7 +132,10 @@ Result<RouteSection> read_route_section(const YamlNode& node, const TableSection
   if (!section.usual.upkeep.settings) section.usual.upkeep.settings.emplace();
   route.usual = section.usual.options;
   section.route.upkeep = section.usual.upkeep;
-  if (overrides) CALVE_TRY(read_overrides(*overrides, setting, section));
+  std::set<catalog::TableName> former_tables;
+  for (const YamlNode& name : former_names)
+    former_tables.insert(CALVE_TRY(name.here(parse_routed_name(CALVE_TRY(name.text()), route))));
+  if (overrides) CALVE_TRY(read_overrides(*overrides, former_tables, setting, section));
   return section;
 }
 

@@ -20,6 +20,19 @@ const RouteConfig* route_of(const Config& config, const iceberg::Properties& pro
   return route == config.routes.end() ? nullptr : &*route;
 }
 
+// The table of that name, if the route is a pattern that would make it for these topics.
+std::optional<ingest::TableOptions> pattern_table(const ingest::RouteOptions& route,
+                                                  const catalog::TableName& name,
+                                                  const std::vector<std::string>& topics) {
+  if (!route.pattern || topics.empty()) return std::nullopt;
+  const auto given = ingest::table_for_topic(route, topics[0]);
+  if (!given || !*given || !route.check_is_free(**given)) return std::nullopt;
+  const ingest::TableOptions table = route.options_for(**given, topics);
+  if (table.name == name) return table;
+  if (table.keeps_history && history_of(table).name == name) return history_of(table);
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<maintain::Options> upkeep_of_routed(const Config& config, const ingest::TableOptions& table) {
@@ -72,15 +85,32 @@ void add_pattern_table(Config& config, const catalog::TableName& name,
                        const std::vector<std::string>& topics) {
   for (const RouteConfig& route : config.routes) {
     auto& tables = config.clusters.at(route.cluster).tables;
-    if (!route.options->pattern || topics.empty() ||
-        std::ranges::contains(tables, name, &ingest::TableOptions::name))
-      continue;
-    const auto given = ingest::table_for_topic(*route.options, topics[0]);
-    if (!given || !*given || !route.options->check_is_free(**given)) continue;
-    const ingest::TableOptions table = route.options->options_for(**given, topics);
-    if (table.name == name) tables.push_back(table);
-    if (table.keeps_history && history_of(table).name == name) tables.push_back(history_of(table));
+    if (std::ranges::contains(tables, name, &ingest::TableOptions::name)) continue;
+    if (auto table = pattern_table(*route.options, name, topics)) tables.push_back(*std::move(table));
   }
+}
+
+Result<std::vector<maintain::Options>> find_pattern_tables(const Config& config, const Warehouse& warehouse,
+                                                           const std::set<catalog::TableName>& known) {
+  std::set<std::string> spaces;
+  for (const RouteConfig& route : config.routes) {
+    if (route.options->pattern) spaces.insert(route.options->rule.table.space());
+  }
+  std::vector<maintain::Options> maintained;
+  if (spaces.empty()) return maintained;
+  for (const catalog::TableName& name : CALVE_TRY(warehouse.catalog().list())) {
+    if (!spaces.contains(name.space) || known.contains(name)) continue;
+    const Result<catalog::Table> table = warehouse.catalog().load(name);
+    if (!table && table.error().is_transient()) return std::unexpected(table.error());
+    const RouteConfig* route = table ? route_of(config, table->metadata->properties) : nullptr;
+    if (route == nullptr) continue;
+    const Result<table::Progress> progress = table::read_last_progress(*table);
+    if (!progress && progress.error().is_transient()) return std::unexpected(progress.error());
+    if (const auto options =
+            pattern_table(*route->options, name, topics_of(progress.value_or(table::Progress{}))))
+      add_all(maintained, upkeep_of_routed(config, *options));
+  }
+  return maintained;
 }
 
 Result<FoundTable> find_table(const Config& config, const Warehouse& warehouse, const std::string& name) {

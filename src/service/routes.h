@@ -16,6 +16,11 @@ Result<Config> with_routed_tables(Config config, const Warehouse& warehouse);
 void add_pattern_table(Config& config, const catalog::TableName& name,
                        const std::vector<std::string>& topics);
 
+// How the tables that patterns have made and would still make are maintained, but for the `known` ones. No
+// worker opens one whose topics have all been deleted.
+Result<std::vector<maintain::Options>> find_pattern_tables(const Config& config, const Warehouse& warehouse,
+                                                           const std::set<catalog::TableName>& known);
+
 struct FoundTable {
   ingest::TableOptions options;
   ClusterConfig cluster;

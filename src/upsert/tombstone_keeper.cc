@@ -256,7 +256,7 @@ Result<> TombstoneKeeper::close(const table::Progress& progress) {
     if (is_old && !is_spent && !file.holds_rows) note_forgotten(file.newest);
     return is_spent || is_old;
   });
-  CALVE_TRY(merge_latest());
+  CALVE_TRY(merge_latest(held_through));
   if (environment_.is_draft) state_.former.clear();
   return state_.former.size() > inline_former_max ? tidy_former() : Result<>();
 }
@@ -280,12 +280,13 @@ Instant TombstoneKeeper::next_time() const {
   return state_.files.empty() ? now : std::max(now, state_.files.back().newest + 1us);
 }
 
-// Leaves alone the file of this commit, which must stay staged.
-Result<> TombstoneKeeper::merge_latest() {
+// Leaves alone the file of this commit, which must stay staged, and those that a merge would let expire.
+Result<> TombstoneKeeper::merge_latest(int64_t held_through) {
   std::vector<TombstoneFile> run;
   int64_t rows = 0;
   for (const TombstoneFile& file : state_.files | std::views::reverse) {
     if (file.holds_rows || std::ranges::contains(new_files_, file.location)) continue;
+    if (file.since <= held_through) break;
     if (!run.empty() && file.level != run.back().level) {
       if (run.size() >= files_to_merge) break;
       run.clear();

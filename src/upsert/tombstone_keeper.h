@@ -37,7 +37,7 @@ class TombstoneKeeper {
   Result<> load(const table::TombstoneFile& stored, int64_t rank);
   IndexedFile& begin_file(IndexedFile::Kind kind, int64_t rank);
   Result<table::TombstoneFile> write(std::span<const IndexedFile* const> sources, IndexedFile& file);
-  Result<> merge_latest();
+  Result<> merge_latest(int64_t held_through);
   Result<> tidy_former();
   [[nodiscard]] Instant next_time() const;
   void forget(const std::function<bool(const table::TombstoneFile&)>& goes);
