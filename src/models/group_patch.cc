@@ -28,7 +28,10 @@ class Hints {
     if (std::optional<Rounding> rounding = find_rounding(key)) {
       // A day may be longer than 24 hours, and a time without a zone is as far off as the zone is.
       const Duration slack = model_.options.time_zone == "UTC" ? 0h : 26h;
-      if (!is_time(CALVE_TRY(type_of(key, keys)))) return fail(ErrorKind::invalid, "not a time");
+      const iceberg::TypeId type = CALVE_TRY(type_of(key, keys));
+      if (!is_time(type)) return fail(ErrorKind::invalid, "not a time");
+      // A bucket of dates that begins within a day is named after that day.
+      if (type == iceberg::TypeId::date && rounding->after % 24h != 0s) rounding->after += 24h;
       spans = spans.widened(rounding->before + slack, rounding->after + slack);
       subject = std::move(rounding->time);
       if (!is_time(CALVE_TRY(type_of(subject, keys)))) return fail(ErrorKind::invalid, "not a time");

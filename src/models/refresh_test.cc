@@ -159,6 +159,16 @@ TEST_F(Models, ItIsRightAfterItsInputsHistoryHasGone) {
   EXPECT_EQ(lake.rows(by_person), rows_of(R"([{"who": "bob", "total": 5}])"));
 }
 
+TEST_F(Models, ABucketOfDatesNeedNotBeWholeDays) {
+  const Model buckets = model(
+      "select time_bucket(interval 5 hours, time::date) as day, count(*) as n from shop.events group by 1");
+  for (const int day : {10, 11, 12, 13, 14, 10, 11, 12, 13, 14}) {
+    add(fmt::format("2026-01-{}T09:00:00Z", day).c_str(), "ann", 1);
+    run(buckets);
+    EXPECT_EQ(lake.rows(buckets), lake.from_scratch(buckets));
+  }
+}
+
 TEST_F(Models, TheTagOnAnIdleInputLastsAWeekFromNow) {
   lake.clock.sleep(std::chrono::days(30));
   run(by_person);
