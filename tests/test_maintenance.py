@@ -186,6 +186,47 @@ def test_retention_and_an_archive_at_another_location(calve, topic, java, is_con
     assert not java.misplaced_rows(cold)
 
 
+def test_retention_reaches_an_archives_former_location_and_a_former_archive(calve, topic):
+    def archive(year, **options):
+        feed(calve, topic, [{"id": year, "at": f"{year}-01-01T00:00:00Z"}])
+        configure(calve, table, archive={"after": "30d", "column": "at", **options})
+        calve.call("maintain")
+
+    table = calve.define(topic)
+    archive(2001, location="cold1")
+    archive(2002, location="cold2")
+    archive(2003, table="shop.second")
+    assert [len(list((calve.folder / name).rglob("*.parquet"))) > 0 for name in ("cold1", "cold2")] == [
+        True,
+        True,
+    ]
+    options = {"retention": {"age": "100d", "column": "at"}, "maintenance": KEEP_NOTHING}
+    calve.config["tables"]["shop.events_archive"] = options
+    for _ in range(2):
+        calve.call("maintain", "shop.events_archive")
+    assert list(calve.folder.glob("cold?/**/*.parquet")) == []
+
+
+def test_an_archive_from_before_a_rebuild_keeps_its_values(calve, topic):
+    def archive(expect=0, **options):
+        calve.define(topic, keep_raw=True, archive={"after": "30d", "column": "at", **options})
+        return calve.call("maintain", expect=expect).stderr
+
+    def send(number):
+        table = calve.define(topic, keep_raw=True)
+        feed(calve, topic, [{"id": number, "at": "2001-01-01T00:00:00Z"}])
+        return table
+
+    send(0)
+    archive()
+    calve.call("rebuild", send(1).name, "--allow-gaps")
+    assert "name a new archive" in archive(expect=1)
+    archive(table="shop.second")
+    send(2)
+    archive(table="shop.second")
+    assert [calve.table(name).ids() for name in ("shop.events_archive", "shop.second")] == [[0], [1, 2]]
+
+
 def test_a_new_layout_reaches_old_data_on_request(calve, topic, table, java):
     configure(calve, table, partition_by=["truncate(20, id)"], sort_by=["id desc"])
     feed(calve, topic, numbered(30, 45))

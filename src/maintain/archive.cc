@@ -17,6 +17,7 @@ using nlohmann::json;
 constexpr std::string_view handover_key = "calve.archive";
 constexpr std::string_view mirrored_schema_property = "calve.mirrored-schema-id";
 constexpr std::string_view source_uuid_property = "calve.fed-by-uuid";
+constexpr std::string_view data_path_property = "write.data.path";
 constexpr int record_version = 1;
 
 struct Record {
@@ -85,6 +86,27 @@ Result<> check_belongs(const catalog::Table& archive, const catalog::Table& sour
               "{} exists, and is not this table's archive; name one that Calve can create", archive.name);
 }
 
+iceberg::SetProperties plan_data_path(const TableMetadata& archive, const std::string& location) {
+  iceberg::SetProperties set{{{std::string(data_path_property), location}}};
+  if (archive.properties.contains(data_path_property)) {
+    set.updates.emplace(former_data_paths_property,
+                        property_of(archive, former_data_paths_property) + archive.data_folder() + "\n");
+  }
+  return set;
+}
+
+// A rebuild gives the columns new ids, under which the rows that were archived before it have no values.
+Result<> check_not_rebuilt_since(const catalog::Table& archive, const catalog::Table& source) {
+  const std::optional<Record> record = CALVE_TRY(read_record(*source.metadata));
+  if (!record || record->sequence > CALVE_TRY(table::read_last_progress(source)).rebuild_sequence ||
+      CALVE_TRY(handovers_received(source, archive)) == 0)
+    return {};
+  return fail(
+      ErrorKind::needs_decision,
+      "it has been rebuilt since rows last moved to {}, which would lose their values; name a new archive",
+      archive.name);
+}
+
 // With the same field ids, a column that is renamed in the source is the same column in the archive.
 Result<iceberg::TableChange> plan_mirroring(const TableMetadata& source, const catalog::Table& archive,
                                             const Archive& options) {
@@ -109,9 +131,8 @@ Result<iceberg::TableChange> plan_mirroring(const TableMetadata& source, const c
     change.updates.emplace_back(iceberg::AddSpec{source.spec()});
     change.updates.emplace_back(iceberg::SetDefaultSpec{iceberg::last_added});
   }
-  if (!options.location.empty() && options.location != property_of(mirror, "write.data.path")) {
-    change.updates.emplace_back(iceberg::SetProperties{{{"write.data.path", options.location}}});
-  }
+  if (!options.location.empty() && options.location != property_of(mirror, data_path_property))
+    change.updates.emplace_back(plan_data_path(mirror, options.location));
   if (is_new || !change.updates.empty()) {
     const int32_t schema_id =
         CALVE_TRY(iceberg::apply(mirror, change, mirror.last_updated)).current_schema_id;
@@ -195,6 +216,7 @@ Result<catalog::Table> prepare_archive(const catalog::Table& source, const Archi
       latest.metadata->default_spec_id != source.metadata->default_spec_id) {
     return fail(ErrorKind::conflict, "the table's columns or partitioning changed meanwhile");
   }
+  CALVE_TRY(check_not_rebuilt_since(archive, source));
   const iceberg::TableChange change = CALVE_TRY(plan_mirroring(*source.metadata, archive, options));
   return change.updates.empty() ? archive : environment.catalog.commit(archive.name, change);
 }

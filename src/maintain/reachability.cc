@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "base/text.h"
 #include "delta/log.h"
 #include "delta/pin.h"
 #include "maintain/archive.h"
@@ -53,8 +54,14 @@ bool is_within(std::string_view location, std::string_view folder) {
 std::vector<std::string> folders_of(const iceberg::TableMetadata& table) {
   std::string metadata_folder = table.metadata_file_location("");
   metadata_folder.pop_back();
-  const std::set folders{table.location + "/data", table.location + "/metadata",   table.data_folder(),
-                         metadata_folder,          table::tombstone_folder(table), table::key_folder(table)};
+  std::set folders{table.location + "/data", table.location + "/metadata",   table.data_folder(),
+                   metadata_folder,          table::tombstone_folder(table), table::key_folder(table)};
+  if (const auto former = table.properties.find(former_data_paths_property);
+      former != table.properties.end()) {
+    for (std::string& folder : split(former->second, '\n')) {
+      if (!folder.empty()) folders.insert(std::move(folder));
+    }
+  }
   return {folders.begin(), folders.end()};
 }
 

@@ -77,5 +77,7 @@ class Reachable {
 bool is_within(std::string_view location, std::string_view folder);
 // Where a table keeps its data and metadata files.
 std::vector<std::string> folders_of(const iceberg::TableMetadata& table);
+// Adds to those: where an archive's files went before, each on a line.
+constexpr std::string_view former_data_paths_property = "calve.former-data-paths";
 
 }  // namespace calve::maintain
