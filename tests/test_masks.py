@@ -232,29 +232,47 @@ def test_other_tables_may_change_it(calve, topic, masked):
     assert table.records() == [{"id": 1, "email": hashed(EMAIL)}]
 
 
+def test_so_may_a_load_that_replaces_every_row(calve, masked):
+    calve.config["tables"]["shop.people"] = {"mode": "upsert", "key": ["email"], "mask": {"email": "hash"}}
+    (calve.folder / "rows.jsonl").write_text(json.dumps({"email": EMAIL}))
+    calve.environment["MASK_KEY"] = SECRET[::-1]
+    calve.call("load", "shop.people", "rows.jsonl")
+    calve.environment["MASK_KEY"] = SECRET
+    calve.call("load", "shop.people", "rows.jsonl", expect=2)
+    calve.call("load", "shop.people", "rows.jsonl", "--mode", "replace")
+    calve.call("load", "shop.people", "rows.jsonl")
+    assert calve.table("shop.people").records() == [{"email": hashed(EMAIL)}]
+
+
 @pytest.mark.parametrize(
-    ("mask", "key", "deletes"),
+    ("column", "mask", "key", "deletes"),
     [
-        ({"_kafka.key": "hash"}, b"a", False),
-        ({"_kafka.key": "redact", "sku": "hash"}, b"a", False),
-        ({"_kafka.key": "hash", "sku": "hash"}, b'{"sku": "a"}', False),
-        ({"_kafka.key": "hash", "sku": "hash"}, b"a", True),
+        ("sku", {"_kafka.key": "hash"}, b"{a}", False),
+        ("sku", {"_kafka.key": "redact", "sku": "hash"}, b"{a}", False),
+        ("sku", {"_kafka.key": "hash", "sku": "hash"}, b'{"sku": "{a}"}', False),
+        ("sku", {"_kafka.key": "hash", "sku": "hash"}, b"{a}", True),
+        ("_kafka.key", {"_kafka.key": "hash"}, b"{a}", True),
     ],
 )
-def test_a_delete_that_a_mask_hides_is_a_dead_letter(calve, topic, masked, mask, key, deletes):
-    table = calve.define(topic, mode="upsert", key=["sku"], mask=mask)
-    topic.send([Record({"sku": "a"}, key), Record(None, key)])
+def test_a_delete_that_a_mask_hides_is_a_dead_letter(calve, topic, masked, column, mask, key, deletes):
+    table = calve.define(topic, mode="upsert", key=[column], mask=mask)
+    topic.send([Record({"sku": "{a}"}, key), Record(None, key)])
     masked()
     assert (len(table.rows()), calve.status(table)["dead_letters"]) == ((0, 0) if deletes else (1, 1))
 
 
 def test_an_older_file_does_not_load_past_the_workers_mask(calve, topic, masked):
-    table = calve.define(topic, mask={"email": "drop"})
-    topic.send([{"id": 0, "email": EMAIL}])
+    table = calve.define(topic, mask={"user": "drop"})
+    topic.send([{"id": 0, "user": {"email": EMAIL}}])
     masked()
-    calve.define(topic)
-    (calve.folder / "rows.jsonl").write_text(json.dumps({"id": 1, "email": "a@example.com"}))
-    assert "a mask on 'email'" in calve.call("load", table.name, "rows.jsonl", expect=2).stderr
+    (calve.folder / "rows.jsonl").write_text(json.dumps({"id": 1, "user": {"email": "a@example.com"}}))
+    for options in (
+        {"freshness": "1s"},
+        {"topic": topic.name, "mask": {"user.phone": "drop"}},
+        {"topic": topic.name},
+    ):
+        calve.config["tables"][table.name] = options
+        assert "a mask on 'user'" in calve.call("load", table.name, "rows.jsonl", expect=2).stderr
     masked()
     calve.call("load", table.name, "rows.jsonl")
     assert sorted(table.ids()) == [0, 1]
@@ -273,10 +291,12 @@ def test_a_rebuild_knows_of_a_mask_that_has_been_taken_off(calve, topic):
 
 def test_nor_does_it_mix_the_hashes_of_two_secrets(calve, topic, masked):
     calve.define(topic, "shop.bronze", keep_nulls=True, mask={"email": "hash"})
-    mirror = calve.define(topic, mode="upsert", key=["email"], mask={"email": "hash"})
     topic.send([{"email": EMAIL}])
     masked()
     calve.environment["MASK_KEY"] = SECRET[::-1]
+    mirror = calve.define(topic, mode="upsert", key=["email"], mask={"email": "hash"})
+    topic.send([{"email": EMAIL}])
+    masked()
     refusal = calve.call("rebuild", mirror.name, "--from", "shop.bronze", expect=1).stderr
     assert "another 'mask_key'" in refusal
 

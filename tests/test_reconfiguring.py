@@ -1,5 +1,7 @@
 """Tables that have rows, and are then given other topics or another role."""
 
+import json
+
 import pytest
 
 from harness.kafka import Record, numbered
@@ -23,6 +25,24 @@ def take_over(calve, topic, way, name):
     else:
         overrides = {"shop.events_a": {}, "shop.events_b": {}}
         calve.route(topic, "shop.other", by=BY_KIND, table="shop.events_{value}", overrides=overrides)
+
+
+def test_a_load_with_an_older_file_does_not_change_a_workers_unit_of_time(calve, topic):
+    millis = 1_700_000_000_000
+    table = calve.define(topic, columns={"at": "epoch_micros"})
+    calve.write_config()
+    (calve.folder / "calve.yaml").rename(calve.folder / "old.yaml")
+    calve.define(topic, columns={"at": "epoch_millis"})
+    calve.start()
+    topic.send([{"id": 0, "at": millis}])
+    calve.wait_for_rows(table, 1)
+    (calve.folder / "rows.jsonl").write_text(json.dumps({"id": 1, "at": millis * 1000}))
+    calve.call("load", table.name, "rows.jsonl", "-c", "old.yaml")
+    # The worker sees the load when it next commits.
+    for number in (2, 3):
+        topic.send([{"id": number, "at": millis}])
+        calve.wait_for_rows(table, number + 1)
+    assert {row["at"].year for row in table.rows()} == {2023}
 
 
 def test_a_rebuild_does_not_drop_a_topic_that_is_off_the_list(calve, topic, kafka):

@@ -266,17 +266,33 @@ def test_rows_of_an_earlier_topic_are_not_taken_for_retried_ones(calve, topic):
 
 def test_retention_goes_on_for_the_table_of_a_deleted_topic(calve, kafka):
     stem = unique("tenant")
-    gone, unmatched = (kafka.create_topic(1, f"{stem}_{name}") for name in ("a", "b"))
-    calve.route(None, topic_pattern=stem + "_(.)", table="shop.{1}")
-    for each in (gone, unmatched):
+    topics = {name: kafka.create_topic(1, f"{stem}_{name}") for name in ("gone", "moved", "unmatched")}
+    calve.route(None, topic_pattern=stem + "_(.+)", table="shop.{1}")
+    for each in topics.values():
         each.send([{"id": 0, "at": "2001-01-01T00:00:00Z"}])
     calve.catch_up()
-    gone.delete()
-    calve.route(None, topic_pattern=stem + "_(a)", table="shop.{1}", retention=OLD_ROWS)
+    topics["gone"].delete()
+    topics["moved"].delete()
+    other = kafka.create_topic(1, unique("vip"))
+    other.send([{"id": 1}])
+    calve.define(other, "shop.moved")
+    calve.catch_up()
+    calve.config["tables"] = {}
+    calve.route(None, topic_pattern=stem + "_(gone|moved)", table="shop.{1}", retention=OLD_ROWS)
     worker = calve.start()
-    wait_until("the old row has gone", lambda: calve.table("shop.a").rows() == [])
+    wait_until("the old row has gone", lambda: calve.table("shop.gone").rows() == [])
     worker.terminate()
-    assert calve.table("shop.b").ids() == [0]
+    assert [calve.table(f"shop.{name}").ids() for name in ("moved", "unmatched")] == [[0, 1], [0]]
+
+
+def test_a_history_has_the_retention_of_its_mirrors_override(calve, topic):
+    options = {"mode": "debezium", "key": ["id"], "history": True, "retention": OLD_ROWS}
+    overrides = {"cdc": {"retention": "none"}}
+    calve.route(None, topic_pattern=topic.name, table="shop.cdc", overrides=overrides, **options)
+    topic.send([{"op": "c", "after": {"id": 0, "at": "2001-01-01T00:00:00Z"}}])
+    calve.catch_up()
+    calve.call("maintain")
+    assert [calve.table(name).ids() for name in ("shop.cdc", "shop.cdc_history")] == [[0], [0]]
 
 
 def test_a_table_from_an_earlier_template_keeps_its_overrides(calve, topic):

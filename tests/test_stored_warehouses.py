@@ -148,3 +148,34 @@ def test_a_rollback_restores_the_tombstones_of_a_tag(version, tmp_path):
         topic.send([scenes.stock(number, 1) for number in range(scenes.DELETES)])
         calve.catch_up()
         assert table.ids() == list(range(scenes.DELETES_BEFORE_TAG, scenes.DELETES))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_tombstones_text_is_compared_as_a_time(version, tmp_path):
+    with stored.restored(stored.STORED / version / "text-order", tmp_path) as calve:
+        topic = stored.restored_topic(calve, "timed")
+        table = scenes.define_text_order(calve, topic)
+        topic.send(
+            [{"id": 0, "at": "2026-01-05T09:30:00+02:00"}, {"id": 1, "at": "2026-01-05T10:30:00+02:00"}]
+        )
+        calve.catch_up()
+        assert table.ids() == [1]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_former_settings_are_remembered(version, tmp_path):
+    with stored.restored(stored.STORED / version / "changed", tmp_path) as calve:
+        topic = stored.restored_topic(calve, "changed")
+        scenes.define_changed(calve, topic, secret="the second secret")
+        assert "'mask_key' is not the one" in calve.call("check", "shop.latest", expect=2).stdout
+        scenes.define_changed(calve, topic)
+        assert "masked the values of 'phone'" in calve.call("rebuild", "shop.latest", expect=1).stderr
+
+        assert list(calve.warehouse.glob("cold1/**/*.parquet"))
+        calve.config["tables"]["shop.aging"] |= {
+            "retention": {"age": "100d", "column": "at"},
+            "maintenance": {"history": "0s", "keep_tags": "0s", "grace": "0s"},
+        }
+        for _ in range(2):
+            calve.call("maintain", "shop.aging")
+        assert list(calve.warehouse.glob("cold?/**/*.parquet")) == []

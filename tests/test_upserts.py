@@ -18,6 +18,10 @@ from harness.waiting import wait_until
 both_versions = pytest.mark.parametrize("version", [2, 3], ids=["v2", "v3"])
 
 
+def with_and_without(transform):
+    return pytest.mark.parametrize("options", [{}, {"transform": transform}], ids=["plain", "transformed"])
+
+
 def put(key, **fields):
     return Record({"id": key, **fields}, b"%d" % key)
 
@@ -204,16 +208,17 @@ def test_the_horizon_waits_for_records_that_are_read_again(calve, topic, java, a
     assert values(java, table) == {3: 2}
 
 
-def test_keys_that_were_compared_as_bytes_do_not_get_a_schema(calve, topic, java, apply):
+@with_and_without("select id, v from records")
+def test_keys_that_were_compared_as_bytes_do_not_get_a_schema(calve, topic, java, apply, options):
     schema = record_of(field("id", "long"))
     (calve.folder / "key.avsc").write_text(json.dumps(schema))
     key = bare_avro(schema, {"id": 1})
-    table = calve.define(topic, mode="upsert")
+    table = calve.define(topic, mode="upsert", **options)
     apply([Record({"id": 1, "v": 1}, key)])
-    calve.define(topic, mode="upsert", key_schema_file="key.avsc")
+    calve.define(topic, mode="upsert", key_schema_file="key.avsc", **options)
     topic.send([Record({"id": 1, "v": 2}, key)])
     assert "set 'key_format: raw'" in calve.catch_up(expect=1).stderr
-    calve.define(topic, mode="upsert", key_format="raw")
+    calve.define(topic, mode="upsert", key_format="raw", **options)
     calve.catch_up()
     assert values(java, table) == {1: 2}
 
@@ -232,6 +237,57 @@ def test_a_retry_does_not_go_round_dedupe(calve, topic, apply, is_listed):
     assert (table.ids(), table.dead_letters.count()) == ([1], 0)
 
 
+@with_and_without("select v from records")
+def test_nanoseconds_tell_keys_and_orders_apart(calve, topic, registry, apply, options):
+    nanos = {"type": "long", "logicalType": "timestamp-nanos"}
+    value_schema = record_of(field("at", nanos), field("seen", nanos), field("v", "string"))
+    key_schema = record_of(field("at", nanos))
+    value_id, key_id = (
+        registry.add(f"{topic.name}-{part}", schema)
+        for part, schema in (("value", value_schema), ("key", key_schema))
+    )
+    start = 1_700_000_000 * 10**9
+
+    def change(at, seen, v):
+        value = v and value_id + bare_avro(value_schema, {"at": start + at, "seen": start + seen, "v": v})
+        return Record(value, key_id + bare_avro(key_schema, {"at": start + at}))
+
+    table = calve.define(topic, mode="upsert", key=["at"], order_by=["seen"], **options)
+    apply([change(0, 0, "a"), change(100, 900, "b"), change(200, 0, "c"), change(300, 0, "d")])
+    apply([change(100, 100, "older"), change(200, 1, "newer"), change(300, 0, None)])
+    assert sorted(row["v"] for row in table.rows()) == ["a", "b", "newer"]
+
+
+def test_times_that_are_text_are_ordered_as_times(calve, topic, java, apply):
+    table = calve.define(topic, mode="upsert", order_by=["at"])
+    apply(
+        [
+            put(1, v="new", at="2026-10-25T02:10:00.123456789+01:00"),
+            put(2, v="old", at="2026-01-01T00:00:00Z"),
+        ]
+    )
+    apply(
+        [
+            put(1, v="old", at="2026-10-25T02:50:00.1+02:00"),
+            put(2, v="new", at="2026-01-01T00:00:00.7000001Z"),
+        ]
+    )
+    assert (table.types()["at"], values(java, table)) == ("string", {1: "new", 2: "new"})
+
+
+@with_and_without("select id from records")
+def test_a_delete_whose_values_have_drifted(calve, topic, apply, options):
+    table = calve.define(topic, mode="upsert", order_by=["at"], delete_when="gone", **options)
+    apply([put(key, at="2026-06-01T00:00:00Z", gone=False) for key in (1, 2)])
+    apply(
+        [
+            put(1, at="2026-01-01T00:00:00.123456789Z", gone=True),
+            put(2, at="2026-07-01T00:00:00Z", gone="true"),
+        ]
+    )
+    assert (table.ids(), [row["error_code"] for row in table.dead_letters.rows()]) == ([1], ["missing_field"])
+
+
 def test_soft_deletes_keep_the_row(calve, topic, java, apply):
     table = calve.define(topic, mode="upsert", soft_deletes=True, delete_when="gone")
     when = datetime.now(UTC).replace(microsecond=0)
@@ -240,6 +296,32 @@ def test_soft_deletes_keep_the_row(calve, topic, java, apply):
     apply([put(3, v="back")])
     assert values(java, table) == {1: "a", 2: "last", 3: "back"}
     assert values(java, table, "_deleted_at") == {1: when, 2: when, 3: None}
+
+
+@pytest.mark.parametrize("is_one_batch", [False, True])
+def test_a_row_that_a_filter_stops_is_soft_deleted_with_its_values(calve, topic, apply, is_one_batch):
+    transform = "select id, v, name from records where active"
+    table = calve.define(
+        topic, mode="upsert", key=["id"], order_by=["v"], soft_deletes=True, transform=transform
+    )
+    changes = [put(1, v=1, name="a", active=True), put(1, v=5, name="b", active=False), delete(1)]
+    changes.append(put(2, v=1, name="never", active=False))
+    apply(*([changes] if is_one_batch else [changes[:1], changes[1:]]))
+    apply([put(1, v=4, name="late", active=True)])
+    rows = [(row["id"], row["v"], row["name"], row["_deleted_at"] is not None) for row in table.rows()]
+    assert rows == [(1, 5, "a", True)]
+
+
+def test_a_delete_is_not_compared_with_a_new_column_of_its_orders_name(calve, topic, apply):
+    options = {"mode": "upsert", "order_by": ["at"], "delete_when": "gone"}
+    table = calve.define(topic, **options)
+    nanos = 1_700_000_000 * 10**9
+    apply([put(1, at=nanos, gone=False), put(1, at=nanos + 10**9, gone=True)])
+    with table.load().update_schema() as update:
+        update.rename_column("at", "at_old")
+    calve.define(topic, columns={"at": "epoch_nanos"}, **options)
+    apply([put(1, at=nanos + 2 * 10**9, gone=False)])
+    assert table.ids() == [1]
 
 
 def test_a_soft_delete_without_an_order_value_still_comes_last(calve, topic, java, apply):

@@ -58,8 +58,8 @@ class ChunkMasker::Pass {
   [[nodiscard]] bool hides_columns(std::string_view key) const {
     const decode::MaskRule* rule = mask_.for_key();
     if (rule == nullptr || key.data() == nullptr) return false;
-    return rule->action != decode::MaskAction::hash || masker_.of_plain_keys_ == nullptr ||
-           key.starts_with('{') || key.starts_with('\0');
+    const bool is_plain = !key.starts_with('\0') && !(key.starts_with('{') && nlohmann::json::accept(key));
+    return rule->action != decode::MaskAction::hash || masker_.of_plain_keys_ == nullptr || !is_plain;
   }
 
   bool mask_key(const shape::Record& framed, decode::Masking& masking, std::string_view& key) {
@@ -117,7 +117,8 @@ ChunkMasker::ChunkMasker(const TableOptions& options, const shape::Shaper& shape
     : shaping_(options.shaping),
       placeholder_(shaping_.decoding.has_change_events ? options.keying.unavailable_value : ""),
       is_keyed_by_kafka_(options.keying.has_index() && options.keying.key.empty()),
-      deletes_by_named_key_(options.keying.mode == upsert::Mode::upsert && !options.keying.key.empty()),
+      deletes_by_named_key_(options.keying.mode == upsert::Mode::upsert && !options.keying.key.empty() &&
+                            fold_case(options.keying.key[0]) != "_kafka.key"),
       values_(shaper.known(shape::Part::value)),
       keys_(shaper.known(shape::Part::key)) {
   const std::vector<std::string>& key = options.keying.key;

@@ -66,8 +66,10 @@ Result<catalog::Table> Fitter::fit(catalog::Table table, const RecordChunk& chun
   }
   table = CALVE_TRY(
       settle(services_.catalog, std::move(table), [&](const auto& metadata) -> Result<iceberg::TableChange> {
-        return plan_source_shape(
-            metadata, options_, CALVE_TRY(shaper_.fit(CALVE_TRY(source_shape(metadata, options_)), records)));
+        const shape::Shape shape =
+            CALVE_TRY(shaper_.fit(CALVE_TRY(source_shape(metadata, options_)), records));
+        CALVE_TRY(check_keys_stay_bytes(metadata, options_, shape));
+        return plan_source_shape(metadata, options_, shape);
       }));
   return fit_transformed(std::move(table), chunk, begin);
 }

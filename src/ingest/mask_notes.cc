@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
 #include "base/crypto.h"
 #include "base/encoding.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "table/progress.h"
+#include "table/provenance.h"
 #include "table/stored_record.h"
 
 namespace calve::ingest {
@@ -35,17 +38,49 @@ std::optional<std::string> mask_key_check(const TableOptions& options) {
   return to_hex(crypto::hmac_sha256(mask->secret(), mask_key_check_property)).substr(0, 8);
 }
 
-}  // namespace
+std::set<std::string> stored_key_checks(const iceberg::TableMetadata& table) {
+  const auto stored = table.properties.find(mask_key_check_property);
+  if (stored == table.properties.end()) return {};
+  return split(stored->second, ',') | std::ranges::to<std::set>();
+}
 
+bool has_other_hashes(const iceberg::TableMetadata& table, const TableOptions& options) {
+  const std::optional<std::string> own = mask_key_check(options);
+  return own && std::ranges::any_of(stored_key_checks(table),
+                                    [&](const std::string& check) { return check != own; });
+}
+
+// Also if only a part of it, or all that it lies in, is masked.
 bool masks_field(const table::Provenance& logic, std::string_view field) {
   return std::ranges::any_of(logic.masks,
                              [&](const auto& mask) { return decode::overlap(mask.first, field); });
 }
 
-bool has_other_mask_key(const iceberg::TableMetadata& table, const TableOptions& options) {
-  const auto stored = table.properties.find(mask_key_check_property);
-  return stored != table.properties.end() &&
-         mask_key_check(options).value_or(stored->second) != stored->second;
+Result<bool> is_keyed_by_hashes(const TableOptions& options, const shape::Shape& shape) {
+  const table::Provenance logic = CALVE_TRY(table::read_provenance(options.properties));
+  return !options.keying.is_one_off && std::ranges::any_of(identifying_fields(options, shape),
+                                                           std::bind_front(masks_field, std::cref(logic)));
+}
+
+// Raw records keep their hashes, and a rebuild may put them in a table that is keyed by those.
+Result<std::set<std::string>> key_checks_after(const iceberg::TableMetadata& table,
+                                               const TableOptions& options, const shape::Shape& shape) {
+  const bool is_keyed = CALVE_TRY(is_keyed_by_hashes(options, shape));
+  if (!is_keyed && !options.keeps_raw) return {};
+  const std::optional<std::string> own = mask_key_check(options);
+  std::set<std::string> checks = stored_key_checks(table);
+  if (!own) return checks;
+  if (is_keyed || !CALVE_TRY(has_had_rows(table))) checks.clear();
+  checks.insert(*own);
+  return checks;
+}
+
+}  // namespace
+
+Result<bool> would_mix_hashes(const iceberg::TableMetadata& table, const TableOptions& options,
+                              const iceberg::TableMetadata& source) {
+  return CALVE_TRY(is_keyed_by_hashes(options, CALVE_TRY(shape::shape_of(table)))) &&
+         has_other_hashes(source, options);
 }
 
 Result<> check_key_is_masked_alike(const iceberg::TableMetadata& table, const TableOptions& options) {
@@ -59,7 +94,7 @@ Result<> check_key_is_masked_alike(const iceberg::TableMetadata& table, const Ta
                 "workers and run `calve rebuild {}`",
                 printable(name), options.name);
   }
-  if (!has_other_mask_key(table, options)) return {};
+  if (options.replaces_rows || !CALVE_TRY(would_mix_hashes(table, options, table))) return {};
   return fail(
       ErrorKind::invalid,
       "hashes identify its rows, and 'mask_key' is not the one that made them. Put it back or, to start "
@@ -77,12 +112,9 @@ Result<Masks> read_former_masks(const iceberg::TableMetadata& table) {
 Result<std::vector<iceberg::Update>> plan_mask_notes(const iceberg::TableMetadata& table,
                                                      const TableOptions& options, const shape::Shape& shape) {
   const table::Provenance now = CALVE_TRY(table::read_provenance(options.properties));
-  const bool is_keyed_by_hashes =
-      !options.keying.is_one_off &&
-      std::ranges::any_of(identifying_fields(options, shape), std::bind_front(masks_field, std::cref(now)));
+  const std::set<std::string> checks = CALVE_TRY(key_checks_after(table, options, shape));
   iceberg::Properties notes;
-  if (const auto check = mask_key_check(options); check && is_keyed_by_hashes)
-    notes.emplace(mask_key_check_property, *check);
+  if (!checks.empty()) notes.emplace(mask_key_check_property, fmt::to_string(fmt::join(checks, ",")));
 
   Masks dropped;
   for (const auto& [field, action] : CALVE_TRY(table::read_provenance(table.properties)).masks) {
@@ -98,7 +130,7 @@ Result<std::vector<iceberg::Update>> plan_mask_notes(const iceberg::TableMetadat
   }
 
   std::vector<iceberg::Update> updates = CALVE_TRY(iceberg::plan_properties(table, std::move(notes)));
-  if (!is_keyed_by_hashes && table.properties.contains(mask_key_check_property))
+  if (checks.empty() && table.properties.contains(mask_key_check_property))
     updates.emplace_back(iceberg::RemoveProperties{{mask_key_check_property}});
   return updates;
 }

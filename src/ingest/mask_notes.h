@@ -8,13 +8,9 @@
 #include "iceberg/table_change.h"
 #include "ingest/options.h"
 #include "shape/columns.h"
-#include "table/provenance.h"
 
 // What a table remembers of the masks that its rows went through, so that a changed one does no harm.
 namespace calve::ingest {
-
-// Also if only a part of it, or all that it lies in, is masked.
-bool masks_field(const table::Provenance& logic, std::string_view field);
 
 // Fails with `invalid` if new records, masked as `options` say, would miss the rows that they replace.
 Result<> check_key_is_masked_alike(const iceberg::TableMetadata& table, const TableOptions& options);
@@ -23,8 +19,9 @@ Result<> check_key_is_masked_alike(const iceberg::TableMetadata& table, const Ta
 Result<std::vector<iceberg::Update>> plan_mask_notes(const iceberg::TableMetadata& table,
                                                      const TableOptions& options, const shape::Shape& shape);
 
-// Whether the hashes that identify its rows were made with another `mask_key`.
-bool has_other_mask_key(const iceberg::TableMetadata& table, const TableOptions& options);
+// Whether hashes identify the table's rows, and `source` has some that another `mask_key` made.
+Result<bool> would_mix_hashes(const iceberg::TableMetadata& table, const TableOptions& options,
+                              const iceberg::TableMetadata& source);
 
 // Fields and actions that some of its raw records went through, and that it no longer has.
 using Masks = std::set<std::pair<std::string, std::string>>;

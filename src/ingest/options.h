@@ -47,6 +47,7 @@ struct TableOptions {
   refine::Options refining;
   bool keeps_history = false;  // In a table of its own, which history_of() describes.
   bool keeps_raw = false;
+  bool replaces_rows = false;    // It is for a load that keeps none of those that are there.
   bool publishes_delta = false;  // Only for `calve check`, which tries its columns.
   Duration idempotency_window = 24h;
   OnError on_error = OnError::dead_letter;

@@ -36,6 +36,16 @@ bool is_for_decoding(const std::string& property) {
   return is_for_writing(property) || property.ends_with("columns");
 }
 
+// The table's notes have the encodings of whoever set it up last, who may have had an older configuration.
+Result<shape::Shape> shape_for(const TableMetadata& table, const TableOptions& options) {
+  shape::Shape shape = CALVE_TRY(shape::shape_of(table));
+  if (options.shaping.declared.empty()) return shape;
+  Result<shape::Columns> declared =
+      shape::declare(shape.value, options.shaping.declared, /*is_new_table=*/false);
+  if (declared && declared->fields == shape.value.fields) shape.value = *std::move(declared);
+  return shape;
+}
+
 Result<upsert::ChangeReader> change_reader_for(const TableMetadata& table, const TableOptions& options,
                                                upsert::Purpose purpose) {
   CALVE_TRY(upsert::check_signature(table, options.keying, options.shaping.key.format));
@@ -69,7 +79,7 @@ Result<std::shared_ptr<const RowLayout>> RowLayout::of(const catalog::Table& tab
 
   const bool has_transform = options.refining.transform != nullptr;
   const shape::Shape shape =
-      CALVE_TRY(has_transform ? source_shape(metadata, options) : shape::shape_of(metadata));
+      CALVE_TRY(has_transform ? source_shape(metadata, options) : shape_for(metadata, options));
   layout->source_ = has_transform ? with_added_columns(shape, {}, options) : metadata.schema().fields;
   layout->source_schema_ =
       shares_files && !has_transform ? last->source_schema_ : table::to_arrow(layout->source_);

@@ -78,22 +78,13 @@ Result<> check_keying(const iceberg::TableMetadata& table, const shape::Shape& s
     return fail(ErrorKind::invalid, "key names '{}', which the declared schema lacks; did you mean '{}'?",
                 name, schema.nearest_name(name));
   }
-  if (!keying.is_mirror() || !keying.key.empty()) return {};
-  const bool has_decoded_keys = table.schema().find(shape::key_column) != nullptr;
-  if (!has_decoded_keys && !shape.key.history.versions.empty() &&
-      CALVE_TRY(table::read_progress(table)).outcomes().rows > 0) {
-    return fail(
-        ErrorKind::invalid,
-        "its rows are matched by their keys' bytes, and keys now have a schema, so they would miss the "
-        "rows that they replace. If the bytes are as before, set 'key_format: raw'; otherwise give the "
-        "table another name to start afresh");
-  }
-  if (keying.mode != upsert::Mode::debezium) return {};
+  CALVE_TRY(check_keys_stay_bytes(table, options, shape));
+  if (keying.mode != upsert::Mode::debezium || !keying.key.empty()) return {};
   const auto is_new = [](const Field& field) {
     return field.id == iceberg::FieldId{} && !field.name.ends_with(decode::remainder_suffix);
   };
   const auto added = std::ranges::find_if(shape.key.fields, is_new);
-  if (added == shape.key.fields.end() || !has_decoded_keys) return {};
+  if (added == shape.key.fields.end() || table.schema().find(shape::key_column) == nullptr) return {};
   return fail(ErrorKind::invalid,
               "the records' key has changed: it now has '{}', so they would miss the rows that they replace. "
               "Give the table another "
@@ -131,21 +122,37 @@ std::string_view setting_to_note(const TableOptions& options) {
 }
 
 Result<> check_has_workers_rules(const iceberg::TableMetadata& table, const TableOptions& options) {
-  if (options.topics.empty() || !CALVE_TRY(table::read_progress(table)).follows_a_topic()) return {};
-  const auto refuse = [](const std::string& rule) {
+  if (!CALVE_TRY(table::read_progress(table)).follows_a_topic()) return {};
+  const auto refuse = [](const std::string& rule, std::string_view property) {
     return fail(
         ErrorKind::invalid,
         "its workers last ran with {}, which this configuration lacks. Use theirs or, if that is meant to "
-        "go, run them with this one first",
-        rule);
+        "go, run them with this one first; if it no longer has a topic, remove the table property {}",
+        rule, property);
   };
   const table::Provenance own = CALVE_TRY(table::read_provenance(options.properties));
   for (const auto& [field, action] : CALVE_TRY(table::read_provenance(table.properties)).masks) {
-    if (!masks_field(own, field)) return refuse(fmt::format("a mask on '{}'", printable(field)));
+    const auto covers_it = [&](const auto& mask) {
+      return decode::overlap(mask.first, field) && mask.first.size() <= field.size();
+    };
+    if (std::ranges::none_of(own.masks, covers_it))
+      return refuse(fmt::format("a mask on '{}'", printable(field)), table::provenance_property);
   }
   const auto needed = table.properties.find(needs_property);
   if (needed == table.properties.end() || needed->second == setting_to_note(options)) return {};
-  return refuse(fmt::format("'{}'", printable(needed->second)));
+  return refuse(fmt::format("'{}'", printable(needed->second)), needs_property);
+}
+
+Result<> check_keys_stay_bytes(const iceberg::TableMetadata& table, const TableOptions& options,
+                               const shape::Shape& shape) {
+  if (!options.keying.is_mirror() || !options.keying.key.empty() || shape.key.history.versions.empty() ||
+      table.schema().find(shape::key_column) != nullptr ||
+      CALVE_TRY(table::read_progress(table)).outcomes().rows == 0)
+    return {};
+  return fail(ErrorKind::invalid,
+              "its rows are matched by their keys' bytes, and keys now have a schema, so they would miss the "
+              "rows that they replace. If the bytes are as before, set 'key_format: raw'; otherwise give the "
+              "table another name to start afresh");
 }
 
 Result<shape::Shape> declared_shape(const iceberg::TableMetadata& table, const TableOptions& options) {

@@ -20,6 +20,9 @@ std::string_view setting_to_note(const TableOptions& options);
 // For whoever adds rows beside the workers that read the table's topics, perhaps with an older file. Fails
 // with `invalid` if the options lack a mask, or that setting, which those workers last had.
 Result<> check_has_workers_rules(const iceberg::TableMetadata& table, const TableOptions& options);
+// Fails with `invalid` if records of this shape have decoded keys, and the table's rows are matched by bytes.
+Result<> check_keys_stay_bytes(const iceberg::TableMetadata& table, const TableOptions& options,
+                               const shape::Shape& shape);
 
 // The declared columns, if the partitioning suits them.
 Result<shape::Shape> plan_new_table(const TableOptions& options);

@@ -137,15 +137,16 @@ class Rebuild {
     const table::Provenance own = CALVE_TRY(table::read_provenance(options_.properties));
     const sql::RowSql* sql = options_.refining.transform.get();
     const iceberg::TableMetadata& source = *log_.table().metadata;
+    if (CALVE_TRY(ingest::would_mix_hashes(*table_.metadata, options_, source))) {
+      CALVE_TRY(unless_allowed(
+          fmt::format("{} has hashes that another 'mask_key' made, and hashes identify this table's rows",
+                      log_.table().name)));
+    }
     // Its own rows have already lost what its former masks took.
     ingest::Masks masks =
         source.uuid == table_.metadata->uuid ? ingest::Masks() : CALVE_TRY(ingest::read_former_masks(source));
     for (const auto& mask : CALVE_TRY(table::read_provenance(source.properties)).masks) masks.insert(mask);
     for (const auto& [field, action] : masks) {
-      if (action == "hash" && ingest::has_other_mask_key(*table_.metadata, options_)) {
-        CALVE_TRY(unless_allowed(fmt::format("{} has hashes of '{}' that another 'mask_key' may have made",
-                                             log_.table().name, field)));
-      }
       const auto does_the_same = [&](const auto& mask) {
         return decode::overlap(mask.first, field) && (mask.second == action || mask.second == "drop");
       };

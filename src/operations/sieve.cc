@@ -3,6 +3,7 @@
 #include <arrow/api.h>
 
 #include "base/text.h"
+#include "decode/source_field.h"
 #include "ingest/added_columns.h"
 #include "ingest/dead_letters.h"
 #include "operations/kafka_columns.h"
@@ -59,7 +60,8 @@ Result<Sieve> Sieve::of(const ErasureScope::Target& target, const Condition& con
   const bool has_columns = target.test == ErasureScope::Target::Test::condition;
   const iceberg::Schema& schema = target.table.metadata->schema();
   std::set<std::string> names{std::string(shape::kafka_column), std::string(shape::key_column)};
-  for (const std::string& name : more | std::views::join) names.insert({name, split(name, '.')[0]});
+  for (const std::string& name : more | std::views::join)
+    names.insert({name, split(name, '.')[0], name + std::string(decode::remainder_suffix)});
   Sieve sieve;
   sieve.erased_ = &erased;
   sieve.owner_ = ingest::key_owner(target.table);

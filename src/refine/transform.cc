@@ -5,11 +5,13 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "decode/source_field.h"
 #include "decode/source_position.h"
 #include "table/arrow_result.h"
 #include "table/arrow_schema.h"
 #include "table/columns.h"
 #include "table/conform.h"
+#include "upsert/row_keys.h"
 
 namespace calve::refine {
 namespace {
@@ -26,6 +28,21 @@ std::set<std::string> keying_columns(const upsert::Options& keying) {
   if (keying.delete_when) names.push_back(keying.delete_when->column);
   std::set<std::string> columns;
   for (const std::string& name : names) columns.insert({fold_case(name), fold_case(split(name, '.')[0])});
+  return columns;
+}
+
+// Those, and the columns beside them that have some of their values. A table that has had a time without its
+// nanoseconds goes on so, or new records would miss its rows.
+std::set<std::string> carried_columns(const upsert::Options& keying, const std::vector<Field>& target) {
+  const auto has = [&](const std::string& name) {
+    return std::ranges::contains(target, name, [](const Field& field) { return fold_case(field.name); });
+  };
+  std::set<std::string> columns = keying_columns(keying);
+  for (const std::string& name : keying_columns(keying)) {
+    if (std::string nanos = name + std::string(decode::remainder_suffix); has(nanos) || !has(name))
+      columns.insert(std::move(nanos));
+    for (const char* suffix : upsert::sibling_suffixes) columns.insert(name + suffix);
+  }
   return columns;
 }
 
@@ -50,7 +67,7 @@ Transform::Transform(const Setting& setting)
       placeholders_(keying_.unavailable_value),
       target_(setting.target),
       strays_(find_strays(*sql_, setting.notes)) {
-  const std::set<std::string> keyed = keying_columns(keying_);
+  const std::set<std::string> keyed = carried_columns(keying_, target_);
   for (const auto [index, field] : std::views::enumerate(setting.source)) {
     if (shape::is_added_column(field) || keyed.contains(fold_case(field.name))) {
       carried_.push_back(field);

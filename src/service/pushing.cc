@@ -164,7 +164,7 @@ Result<> aim_load(push::LoadRequest& request, const Config& config, const Wareho
   ingest::TableOptions& options = request.table;
   options = CALVE_TRY(pushed_options(config, name, table ? table->metadata.get() : nullptr));
   upsert::Options& keying = options.keying;
-  request.replaces = mode == LoadMode::replace;
+  request.replaces = options.replaces_rows = mode == LoadMode::replace;
   const auto refuse = [](std::string_view reason) { return fail(ErrorKind::invalid, "{}", reason); };
 
   if (keying.mode == upsert::Mode::debezium)

@@ -38,7 +38,10 @@ std::optional<ingest::TableOptions> pattern_table(const ingest::RouteOptions& ro
 std::vector<maintain::Options> upkeep_of_routed(const Config& config, const ingest::TableOptions& table) {
   std::vector<maintain::Options> maintained;
   if (const RouteConfig* route = route_of(config, table.properties)) {
-    const auto own = route->upkeep_overrides.find(table.name);
+    auto own = route->upkeep_overrides.find(table.name);
+    if (const auto mirror = table.properties.find(ingest::history_property);
+        mirror != table.properties.end() && own == route->upkeep_overrides.end())
+      own = route->upkeep_overrides.find(*catalog::TableName::parse(mirror->second));
     if (!add_upkeep(table, own == route->upkeep_overrides.end() ? route->upkeep : own->second, maintained))
       maintained.clear();
   }
@@ -106,9 +109,13 @@ Result<std::vector<maintain::Options>> find_pattern_tables(const Config& config,
     if (route == nullptr) continue;
     const Result<table::Progress> progress = table::read_last_progress(*table);
     if (!progress && progress.error().is_transient()) return std::unexpected(progress.error());
-    if (const auto options =
-            pattern_table(*route->options, name, topics_of(progress.value_or(table::Progress{}))))
-      add_all(maintained, upkeep_of_routed(config, *options));
+    const std::vector<std::string> topics = topics_of(progress.value_or(table::Progress{}));
+    // One that has read any other topic has left the route.
+    const auto gives_it = [&](const std::string& topic) {
+      return pattern_table(*route->options, name, {topic}).has_value();
+    };
+    if (!topics.empty() && std::ranges::all_of(topics, gives_it))
+      add_all(maintained, upkeep_of_routed(config, *pattern_table(*route->options, name, topics)));
   }
   return maintained;
 }

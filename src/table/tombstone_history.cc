@@ -56,7 +56,7 @@ Tombstones TombstoneHistory::at(const iceberg::Snapshot& target) const {
   for (const auto& [file, until, ordered_by] : needed_) {
     if (is_later(file) || until <= sequence) continue;
     TombstoneFile& restored = then.files.emplace_back(file);
-    restored.has_orders &= ordered_by == then.ordered_by;
+    restored.has_orders &= is_same_order(ordered_by, then.ordered_by);
     // It may be back already, and is then listed without a break.
     const auto listed = std::ranges::find(present_.files, file.location, &TombstoneFile::location);
     if (listed != present_.files.end()) restored.since = listed->since;

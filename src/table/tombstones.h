@@ -66,6 +66,11 @@ struct Tombstones {
   bool operator==(const Tombstones&) const = default;
 };
 
+// `ordered_by` has the columns' names and, if those were known, their ids, each after a '#'.
+inline bool is_same_order(const std::string& earlier, const std::string& later) {
+  return later == earlier || later.starts_with(earlier + '#');
+}
+
 constexpr std::string_view tombstones_property = "calve.tombstones";
 
 // Other engines leave a folder whose name begins with "_" alone when they remove orphans.

@@ -4,7 +4,9 @@
 #include <arrow/array/concatenate.h>
 #include <arrow/compute/api_vector.h>
 
+#include "base/text.h"
 #include "base/units.h"
+#include "decode/source_field.h"
 #include "shape/columns.h"
 #include "table/arrow_result.h"
 
@@ -42,9 +44,14 @@ Result<std::shared_ptr<arrow::Array>> gather(const auto& cells, int column) {
 
 }  // namespace
 
-Assembler::Assembler(const catalog::Table& target, const KeyIndex& index, const Placeholders& placeholders,
-                     ChangeGroup group, const Resolution& resolution)
-    : target_(target), index_(index), placeholders_(placeholders), group_(group), resolution_(resolution) {
+Assembler::Assembler(const catalog::Table& target, const KeyIndex& index, const Options& options,
+                     const Placeholders& placeholders, ChangeGroup group, const Resolution& resolution)
+    : target_(target),
+      index_(index),
+      options_(options),
+      placeholders_(placeholders),
+      group_(group),
+      resolution_(resolution) {
   for (const auto [number, draft] : std::views::enumerate(resolution.drafts)) {
     if (draft.kind != IndexedFile::Kind::tombstones && !is_plain(draft))
       composites_.push_back(compose(number));
@@ -179,8 +186,14 @@ Result<> Assembler::emit(std::span<const Composite> composites, const Sink& sink
       columns.push_back(arrow::MakeArray(build_cdc_column(*schema->field(index), count, order_of)));
       continue;
     }
+    const bool is_order = std::ranges::any_of(options_.order_by, [&](const std::string& name) {
+      return (fold_case(name) + '.').starts_with(fold_case(field.name) + '.') ||
+             fold_case(name).append(decode::remainder_suffix) == fold_case(field.name);
+    });
     std::ranges::transform(composites, cells.begin(), [&](const Composite& each) {
-      return is_added ? cell_of(resolution_.drafts[each.draft].record) : choose(each, index);
+      if (is_added) return cell_of(resolution_.drafts[each.draft].record);
+      if (options_.mode == Mode::debezium) return choose(each, index);
+      return cell_of(is_order ? each.images.front() : each.images.back());
     });
     columns.push_back(CALVE_TRY(gather(cells, index)));
   }

@@ -16,8 +16,8 @@ class Assembler {
   using Sink = std::function<Result<>(std::shared_ptr<arrow::RecordBatch> rows, std::vector<int64_t> labels)>;
 
   // `target` has the schema of the group's rows. The arguments must outlive this.
-  Assembler(const catalog::Table& target, const KeyIndex& index, const Placeholders& placeholders,
-            ChangeGroup group, const Resolution& resolution);
+  Assembler(const catalog::Table& target, const KeyIndex& index, const Options& options,
+            const Placeholders& placeholders, ChangeGroup group, const Resolution& resolution);
 
   // Whether it will read rows that are staged, whose files must then be closed first.
   [[nodiscard]] bool reads_staged_rows() const;
@@ -53,6 +53,7 @@ class Assembler {
 
   const catalog::Table& target_;
   const KeyIndex& index_;
+  const Options& options_;
   const Placeholders& placeholders_;
   ChangeGroup group_;
   const Resolution& resolution_;

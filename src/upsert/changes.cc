@@ -49,7 +49,8 @@ Changes ChangeReader::read(std::shared_ptr<arrow::RecordBatch> rows,
 
   for (int64_t row = 0; row < changes.rows->num_rows(); ++row) {
     Change& change = changes.entries.emplace_back(kinds.empty() ? Change{Act::put} : change_for(kinds[row]));
-    if (change.act == Act::put && reader.is_marked(row)) change.act = Act::erase;
+    change.is_marked = change.act == Act::put && reader.is_marked(row);
+    if (change.is_marked) change.act = Act::erase;
     std::optional<Reject> reject =
         change.act == Act::truncate ? std::nullopt
                                     : read_key(reader, row, kinds.empty() || kinds[row].has_image, changes);
@@ -66,7 +67,7 @@ Changes ChangeReader::read(std::shared_ptr<arrow::RecordBatch> rows,
     if (has_own_order && !reader.append_order(row, changes.orders.open())) {
       changes.orders.discard();
       // A delete that does not say when it was comes after all that has been.
-      if (!reject && change.act == Act::put)
+      if (!reject && (change.act == Act::put || reader.has_stray_order(row)))
         reject = {0, RejectCode::missing_field, reader.describe_missing_order(row)};
     }
     if (has_own_order) changes.orders.close();

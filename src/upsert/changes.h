@@ -17,13 +17,14 @@ struct Change {
   enum class Act : uint8_t {
     none,
     put,
-    erase,      // By Debezium's delete, or a delete marker.
+    erase,      // By Debezium's delete, a delete marker, or a transform's filter.
     tombstone,  // By a null value.
     truncate,
   };
   Act act = Act::none;
   bool is_record = true;      // Otherwise it follows from the one before, and is not counted.
   bool lacks_values = false;  // It has placeholders.
+  bool is_marked = false;     // A delete that is a whole row.
   bool changes_key = false;
   bool has_large_value = false;  // Known only in a retry.
 };

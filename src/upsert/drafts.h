@@ -28,7 +28,8 @@ struct Image {
   uint32_t position = 0;
 };
 
-// The values of `newer`, and where those are placeholders, the values of `older`.
+// For Debezium: the values of `newer`, and where those are placeholders, the values of `older`. Otherwise
+// `newer` is a soft delete, and gives only the order.
 struct Merge {
   Image newer;
   Image older;

@@ -85,6 +85,10 @@ void append_key_value(std::string& key, const arrow::Array& values, const iceber
   }
 }
 
+void append_key_nanos(std::string& key, int64_t nanos) {
+  if (nanos != 0) append_varint(key += 'n', nanos);
+}
+
 bool append_key_from_text(std::string& key, const iceberg::Field& column, std::string_view text) {
   const auto as = decode::ValueType::of(column.type);
   decode::Column value(*table::to_arrow(column));

@@ -19,6 +19,8 @@ constexpr char key_change_mark = 'M';
 // For a value that is not null. The bytes stay the same when its column is promoted, or a struct gains a
 // field.
 void append_key_value(std::string& key, const arrow::Array& values, const iceberg::Type& type, int64_t row);
+// What the time before it has past its last microsecond. Nothing for 0.
+void append_key_nanos(std::string& key, int64_t nanos);
 
 // The value of this type that a Kafka key's text or number stands for. False if it stands for none.
 bool append_key_from_text(std::string& key, const iceberg::Field& column, std::string_view text);

@@ -141,7 +141,7 @@ Result<> KeyedWriter::write(const catalog::Table& target, ChangeGroup group, Res
   }
   CALVE_TRY(tombstones_.add(tombstones));
 
-  Assembler assembler(target, index_, placeholders_, group, resolution);
+  Assembler assembler(target, index_, options_, placeholders_, group, resolution);
   if (assembler.reads_staged_rows()) CALVE_TRY(rows_.close_files());
   const auto note_of = [&](int64_t label) -> const Note& { return resolution.drafts[label].note; };
   size_t bytes_max = assembled_bytes_max;

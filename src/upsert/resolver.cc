@@ -194,10 +194,11 @@ Result<Verdict> Resolver::erase(Image change, const Note& note, uint32_t state) 
   }
   // A record with a delete marker is a whole row, unless the row's order value would be lost with it. Any
   // other delete keeps the values that the row had.
-  const bool is_whole = entry.act == Act::erase && !is_debezium() && draft.has_own_order;
+  const bool is_whole = entry.is_marked && !is_debezium() && draft.has_own_order;
   if (setting_.options.has_soft_deletes && (is_whole || before.has_row())) {
     draft.kind = Kind::rows;
     draft.values = is_whole ? change : before.values;
+    if (!is_whole && !is_debezium() && !note.order.empty()) draft.values = merge(change, before.values);
     draft.record = change;
   }
   replace(state, draft);

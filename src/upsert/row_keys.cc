@@ -4,7 +4,9 @@
 
 #include <arrow/api.h>
 
+#include "base/ranges.h"
 #include "base/text.h"
+#include "base/time_text.h"
 #include "decode/source_field.h"
 #include "decode/source_position.h"
 #include "shape/columns.h"
@@ -18,6 +20,7 @@ using iceberg::Field;
 using iceberg::FieldId;
 using Column = std::shared_ptr<arrow::Array>;
 using Names = std::vector<std::string>;
+using NamedColumns = std::vector<std::optional<NamedColumn>>;
 
 enum PlacePart : size_t { timestamp, offset, partition, topic };
 enum CdcPart : size_t { op, source_time, log, position };
@@ -34,13 +37,51 @@ int64_t number_at(const Column& column, int64_t row) {
   return has_value(column, row) ? std::get<int64_t>(table::value_at(*column, row)) : 0;
 }
 
-Result<std::vector<std::optional<NamedColumn>>> find_all(const iceberg::Schema& schema, const Names& names,
-                                                         std::string_view setting) {
-  std::vector<std::optional<NamedColumn>> columns;
+Result<NamedColumns> find_all(const iceberg::Schema& schema, const Names& names, std::string_view setting) {
+  NamedColumns columns;
   columns.reserve(names.size());
   for (const std::string& name : names)
     columns.push_back(CALVE_TRY(NamedColumn::find(schema, name, setting)));
   return columns;
+}
+
+std::optional<NamedColumn> find_beside(const iceberg::Schema& schema, const NamedColumn& column,
+                                       std::string_view suffix) {
+  return NamedColumn::find(schema, schema.full_name(column.field.id).append(suffix), "")
+      .value_or(std::nullopt);
+}
+
+NamedColumns find_nanos(const iceberg::Schema& schema, const NamedColumns& columns) {
+  NamedColumns found(columns.size());
+  for (auto [column, nanos] : std::views::zip(columns, found)) {
+    if (column) nanos = find_beside(schema, *column, decode::remainder_suffix);
+    if (nanos && nanos->field.type.id != iceberg::TypeId::int32) nanos.reset();
+  }
+  return found;
+}
+
+NamedColumns find_siblings(const iceberg::Schema& schema, const NamedColumns& columns) {
+  NamedColumns found;
+  for (const auto& [column, suffix] : std::views::cartesian_product(columns, sibling_suffixes)) {
+    if (auto sibling = column ? find_beside(schema, *column, suffix) : std::nullopt) found.push_back(sibling);
+  }
+  return found;
+}
+
+// Text that is a time with a zone, spelt so that it sorts as the time does. With more digits than a timestamp
+// holds, JSON's times are inferred as text.
+std::optional<std::string> as_utc_nanos(std::string_view text) {
+  constexpr size_t seconds_end = 19;
+  if (text.size() <= seconds_end || text[4] != '-') return std::nullopt;
+  std::string_view zone = text.substr(seconds_end);
+  std::string_view fraction;
+  if (zone.starts_with('.')) {
+    fraction = zone.substr(1, zone.find_first_not_of("0123456789", 1) - 1);
+    zone.remove_prefix(1 + fraction.size());
+  }
+  const auto seconds = parse_timestamp(std::string(text.substr(0, seconds_end)).append(zone));
+  if (!seconds || !seconds->has_zone) return std::nullopt;
+  return fmt::format("{:.19}.{:0<9.9}Z", format_instant(from_epoch_micros(seconds->micros)), fraction);
 }
 
 // The field of the decoded Kafka key that stands for one of the key's columns.
@@ -82,6 +123,11 @@ void Place::append_to(std::string& bytes) const {
   bytes.append(reinterpret_cast<const char*>(numbers.data()), sizeof numbers).append(topic);
 }
 
+std::string with_time_in_utc(std::string_view order) {
+  const std::string_view text = order.substr(0, order.find('\0'));
+  return as_utc_nanos(text).value_or(std::string(text)).append(order.substr(text.size()));
+}
+
 Result<std::optional<NamedColumn>> NamedColumn::find(const iceberg::Schema& schema, const std::string& name,
                                                      std::string_view setting) {
   const std::optional<std::string> resolved = schema.resolve(name);
@@ -105,8 +151,10 @@ Result<RowKeys> RowKeys::of(std::vector<Field> fields, const Options& options) {
   keys.raw_key_ = CALVE_TRY(find_all(schema, raw_key_names, "Calve"));
   keys.place_ = CALVE_TRY(find_all(schema, place_names, "Calve"));
   if (options.mode == Mode::debezium) keys.cdc_ = CALVE_TRY(find_all(schema, cdc_names, "Calve"));
-  if (options.delete_when)
-    keys.marker_ = CALVE_TRY(NamedColumn::find(schema, options.delete_when->column, "delete_when"));
+  if (options.delete_when) {
+    keys.markers_ = CALVE_TRY(find_all(schema, {options.delete_when->column}, "delete_when"));
+    add_all(keys.markers_, find_siblings(schema, keys.markers_));
+  }
   if (options.has_soft_deletes)
     keys.deleted_at_ = CALVE_TRY(NamedColumn::find(schema, std::string(shape::deleted_at_column), "Calve"));
   if (const Field* decoded = schema.find(shape::key_column);
@@ -119,6 +167,10 @@ Result<RowKeys> RowKeys::of(std::vector<Field> fields, const Options& options) {
         keys.primary_key_.push_back(static_cast<int>(index));
     }
   }
+  keys.key_nanos_ = find_nanos(schema, keys.key_);
+  keys.kafka_nanos_ = find_nanos(schema, keys.key_in_kafka_);
+  keys.order_nanos_ = find_nanos(schema, keys.order_);
+  keys.order_siblings_ = find_siblings(schema, keys.order_);
   return keys;
 }
 
@@ -131,14 +183,16 @@ Result<std::vector<Field>> RowKeys::columns_needed(const iceberg::Schema& schema
       if (column) wanted.insert(column->field.id);
     }
   };
-  for (const Columns* columns : {&keys.key_, &keys.order_, &keys.cdc_}) want(*columns);
+  for (const Columns* columns : {&keys.key_, &keys.key_nanos_, &keys.order_, &keys.order_nanos_, &keys.cdc_})
+    want(*columns);
   if (options.key.empty()) {
     want({&keys.decoded_key_, 1});
     want(keys.raw_key_);
   }
   if (with_places) {
     want(keys.place_);
-    want(std::array{keys.marker_, keys.deleted_at_});
+    want(keys.markers_);
+    want({&keys.deleted_at_, 1});
   }
   if (options.dedupe_window) want({&keys.place_[timestamp], 1});
   return prune(schema.fields, wanted);
@@ -157,20 +211,25 @@ Result<RowKeys::Reader> RowKeys::read(const arrow::RecordBatch& batch) const {
   reader.key_ = CALVE_TRY(take(key_));
   reader.key_in_kafka_ = CALVE_TRY(take(key_in_kafka_));
   reader.order_ = CALVE_TRY(take(order_));
+  reader.key_nanos_ = CALVE_TRY(take(key_nanos_));
+  reader.kafka_nanos_ = CALVE_TRY(take(kafka_nanos_));
+  reader.order_nanos_ = CALVE_TRY(take(order_nanos_));
+  reader.order_siblings_ = CALVE_TRY(take(order_siblings_));
   reader.decoded_key_ = CALVE_TRY(take({&decoded_key_, 1}))[0];
   reader.raw_key_ = CALVE_TRY(take(raw_key_))[0];
   reader.place_ = CALVE_TRY(take(place_));
   reader.cdc_ = CALVE_TRY(take(cdc_));
-  reader.marker_ = CALVE_TRY(take({&marker_, 1}))[0];
+  reader.markers_ = CALVE_TRY(take(markers_));
   reader.deleted_at_ = CALVE_TRY(take({&deleted_at_, 1}))[0];
   return reader;
 }
 
 bool RowKeys::Reader::append_key(int64_t row, std::string& key) const {
   if (key_.empty()) return append_kafka_key(row, key);
-  for (const auto& [values, column] : std::views::zip(key_, keys_->key_)) {
+  for (const auto& [values, nanos, column] : std::views::zip(key_, key_nanos_, keys_->key_)) {
     if (!has_value(values, row)) return false;
     append_key_value(key, *values, column->field.type, row);
+    append_key_nanos(key, number_at(nanos, row));
   }
   return true;
 }
@@ -209,6 +268,7 @@ bool RowKeys::Reader::append_key_part(size_t part, int64_t row, std::string& key
   if (!can_promote(type, column.type))
     return append_key_from_text(key, column, to_string(table::value_at(*values, row), type));
   append_key_value(key, *values, type, row);
+  if (key_nanos_[part]) append_key_nanos(key, number_at(kafka_nanos_[part], row));
   return true;
 }
 
@@ -224,18 +284,34 @@ bool RowKeys::Reader::append_order(int64_t row, std::string& order) const {
   }
   for (const Column& values : order_) {
     if (!has_value(values, row)) return false;
-    table::append_sortable(order, table::value_at(*values, row));
+    const auto time =
+        values->type_id() == arrow::Type::STRING ? as_utc_nanos(text_at(values, row)) : std::nullopt;
+    if (time) {
+      table::append_sortable_bytes(order, *time);
+    } else {
+      table::append_sortable(order, table::value_at(*values, row));
+    }
+  }
+  // They only break ties, so that an order is the same before its table has a column for them.
+  if (std::ranges::any_of(order_nanos_, [&](const Column& nanos) { return has_value(nanos, row); })) {
+    for (const Column& nanos : order_nanos_) table::append_sortable(order, number_at(nanos, row));
   }
   return true;
 }
 
+bool RowKeys::Reader::has_stray_order(int64_t row) const {
+  return std::ranges::any_of(order_siblings_, [&](const Column& values) { return has_value(values, row); });
+}
+
 bool RowKeys::Reader::is_marked(int64_t row) const {
-  if (!has_value(marker_, row)) return false;
-  const std::vector<std::string>& values = keys_->options_.delete_when->values;
-  return marker_->type_id() == arrow::Type::STRING
-             ? std::ranges::contains(values, table::bytes_at(*marker_, row))
-             : std::ranges::contains(values,
-                                     to_string(table::value_at(*marker_, row), keys_->marker_->field.type));
+  for (const auto& [marker, column] : std::views::zip(markers_, keys_->markers_)) {
+    if (!has_value(marker, row)) continue;
+    const std::vector<std::string>& values = keys_->options_.delete_when->values;
+    return marker->type_id() == arrow::Type::STRING
+               ? std::ranges::contains(values, table::bytes_at(*marker, row))
+               : std::ranges::contains(values, to_string(table::value_at(*marker, row), column->field.type));
+  }
+  return false;
 }
 
 bool RowKeys::Reader::inherits_order(int64_t row) const {

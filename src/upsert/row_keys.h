@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,12 +34,19 @@ struct NamedColumn {
   table::ColumnPath path;
 };
 
+// Of the columns that take the values which a column of one plain type cannot hold.
+constexpr std::array sibling_suffixes{"__boolean", "__int",    "__long", "__double",
+                                      "__decimal", "__string", "__json"};
+
+// A stored order that begins with text, as it would be made now. Tombstones may have times as records spelt
+// them.
+std::string with_time_in_utc(std::string_view order);
+
 // Reads from rows what the index keeps of them, whether they are fresh from Kafka or from the table's files:
 //
 // - the key;
 // - the order, which for `order_by` compares as bytes, for Debezium is a decode::SourcePosition, and for
-// `dedupe` is the
-//   Kafka timestamp in 8 bytes;
+//   `dedupe` is the Kafka timestamp in 8 bytes;
 // - the Place.
 //
 // Immutable.
@@ -57,6 +65,8 @@ class RowKeys {
     // For a row that lacks the key's columns.
     bool append_key_from_kafka(int64_t row, std::string& key) const;
     bool append_order(int64_t row, std::string& order) const;
+    // Whether it lacks an order only because a value is of another type than its column.
+    [[nodiscard]] bool has_stray_order(int64_t row) const;
     [[nodiscard]] bool is_marked(int64_t row) const;
     // Whether it is soft-deleted by a record that may have had no order of its own.
     [[nodiscard]] bool inherits_order(int64_t row) const;
@@ -80,11 +90,15 @@ class RowKeys {
     std::vector<Column> key_;
     std::vector<Column> key_in_kafka_;
     std::vector<Column> order_;
+    std::vector<Column> key_nanos_;
+    std::vector<Column> kafka_nanos_;
+    std::vector<Column> order_nanos_;
+    std::vector<Column> order_siblings_;
     Column decoded_key_;
     Column raw_key_;
     std::vector<Column> place_;
     std::vector<Column> cdc_;
-    Column marker_;
+    std::vector<Column> markers_;
     Column deleted_at_;
   };
   // This and the batch must outlive the result.
@@ -98,12 +112,17 @@ class RowKeys {
   Columns key_;
   Columns key_in_kafka_;
   Columns order_;
+  // For each of those three, what a time has past its last microsecond.
+  Columns key_nanos_;
+  Columns kafka_nanos_;
+  Columns order_nanos_;
+  Columns order_siblings_;
   std::optional<NamedColumn> decoded_key_;
   std::vector<int> primary_key_;  // Those of its fields that must not be null.
   Columns raw_key_;
   Columns place_;
   Columns cdc_;
-  std::optional<NamedColumn> marker_;
+  Columns markers_;  // The column of `delete_when`, and its siblings.
   std::optional<NamedColumn> deleted_at_;
 };
 

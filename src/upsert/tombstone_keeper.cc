@@ -1,5 +1,7 @@
 #include "upsert/tombstone_keeper.h"
 
+#include <deque>
+
 #include <arrow/api.h>
 #include <fmt/ranges.h>
 
@@ -108,6 +110,22 @@ Result<> drop_from(const catalog::Table& table, TombstoneFile& file,
   return {};
 }
 
+bool is_ordered_by_text(const iceberg::Schema& schema, const Options& options) {
+  const auto first = options.order_by.empty() ? std::nullopt : schema.resolve(options.order_by[0]);
+  return first && schema.find(*first)->type.id == TypeId::string;
+}
+
+// A column that has taken another's name may have another type or unit.
+std::string describe_order(const iceberg::Schema& schema, const Options& options) {
+  std::string order = fold_case(fmt::to_string(fmt::join(options.order_by, ",")));
+  for (const std::string& name : options.order_by) {
+    const std::optional<std::string> spelling = schema.resolve(name);
+    if (!spelling) break;
+    order += fmt::format("#{}", schema.find(*spelling)->id.value);
+  }
+  return order;
+}
+
 }  // namespace
 
 Result<table::Tombstones> drop_tombstones(const catalog::Table& table,
@@ -124,11 +142,9 @@ Result<> TombstoneKeeper::follow(const catalog::Table& table) {
   table_ = table;
   state_ = stored_ = CALVE_TRY(table::read_tombstones(*table.metadata));
   // Values of other columns say nothing about the order now.
-  if (const std::string order = fold_case(fmt::to_string(fmt::join(options_.order_by, ",")));
-      order != state_.ordered_by) {
-    for (TombstoneFile& file : state_.files) file.has_orders = false;
-    state_.ordered_by = order;
-  }
+  const std::string order = describe_order(table.metadata->schema(), options_);
+  for (TombstoneFile& file : state_.files) file.has_orders &= table::is_same_order(state_.ordered_by, order);
+  state_.ordered_by = order;
   index_.drop_files([&](const IndexedFile& file) {
     return file.kind != Kind::rows &&
            !std::ranges::contains(state_.files, file.description.location, &TombstoneFile::location);
@@ -167,9 +183,14 @@ Result<> TombstoneKeeper::load(const TombstoneFile& stored, int64_t rank) {
       table::ParquetReader::open(*table_.store, description, note_fields(), {}, std::nullopt, bytes_read));
   IndexedFile& file = index_.add_file(description, stored.holds_rows ? Kind::parcels : Kind::tombstones);
   file.rank = rank;
+  const bool begins_with_text = is_ordered_by_text(table_.metadata->schema(), options_);
   while (const auto slice = CALVE_TRY(reader->next())) {
     std::vector<Note> notes = notes_in(slice->batch->columns());
-    for (Note& note : notes) note.order = stored.has_orders ? note.order : "";
+    std::deque<std::string> orders;
+    for (Note& note : notes) {
+      if (!stored.has_orders) note.order = "";
+      if (begins_with_text) note.order = orders.emplace_back(with_time_in_utc(note.order));
+    }
     CALVE_TRY(index_.add_rows(file, notes));
   }
   return {};

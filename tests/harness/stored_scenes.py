@@ -225,8 +225,45 @@ def write_deletes(calve: Calve) -> None:
         calve.catch_up()
 
 
+def define_text_order(calve: Calve, topic: Topic) -> Table:
+    keying: dict[str, Any] = {"key": ["id"], "order_by": "at", "delete_when": "gone"}
+    return calve.define(
+        topic, "shop.timed", mode="upsert", horizon=FOR_GOOD, columns={"at": "string"}, **keying
+    )
+
+
+def write_text_order(calve: Calve) -> None:
+    topic = calve.cluster.create_topic(1, "timed", {"retention.ms": "-1"})
+    define_text_order(calve, topic)
+    topic.send({"id": number, "at": "2026-01-05T10:00:00+02:00", "gone": True} for number in (0, 1))
+    calve.catch_up()
+
+
+def define_changed(calve: Calve, topic: Topic, secret: str = "the first secret") -> None:
+    """After a mask has been taken off, and an archive has moved."""
+    hashed: dict[str, Any] = {"mask": {"who": "hash"}, "mask_key": secret}
+    calve.define(topic, "shop.bronze", keep_raw=True, keep_nulls=True, **hashed)
+    calve.define(topic, "shop.latest", mode="upsert", key=["who"], **hashed)
+    archive = {"after": "30d", "column": "at", "location": str(calve.warehouse / "cold2")}
+    calve.define(topic, "shop.aging", archive=archive, maintenance={"enabled": False})
+
+
+def write_changed(calve: Calve) -> None:
+    topic = calve.cluster.create_topic(1, "changed", {"retention.ms": "-1"})
+    for is_first in (True, False):
+        define_changed(calve, topic)
+        if is_first:
+            calve.config["tables"]["shop.bronze"]["mask"] = {"who": "hash", "phone": "drop"}
+            calve.config["tables"]["shop.aging"]["archive"]["location"] = str(calve.warehouse / "cold1")
+        topic.send([{"who": "ann", "phone": "1", "at": "2001-01-01T00:00:00Z"}])
+        calve.catch_up()
+        calve.call("maintain", "shop.aging")
+
+
 if __name__ == "__main__":
     store("orders", write_orders)
     store("features", write_features)
     store("upkeep", write_upkeep)
     store("deletes", write_deletes)
+    store("text-order", write_text_order)
+    store("changed", write_changed)
