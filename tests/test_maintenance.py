@@ -223,6 +223,7 @@ def test_an_archive_from_before_a_rebuild_keeps_its_values(calve, topic):
     assert "name a new archive" in archive(expect=1)
     archive(table="shop.second")
     send(2)
+    assert "name a new archive" in archive(expect=1)
     archive(table="shop.second")
     assert [calve.table(name).ids() for name in ("shop.events_archive", "shop.second")] == [[0], [1, 2]]
 

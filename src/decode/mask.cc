@@ -43,6 +43,19 @@ const MaskPlace* MaskPlace::find(std::string_view name) const {
   return nullptr;
 }
 
+Mask::Mask(std::shared_ptr<const Mask> base, MaskPlace fields)
+    : base_(std::move(base)),
+      secret_(base_->secret_),
+      fields_(std::move(fields)),
+      key_(base_->key_),
+      headers_(base_->headers_) {
+  place_in_events();
+}
+
+void Mask::place_in_events() {
+  fields_of_events_.children = {{"before", nullptr, fields_.children}, {"after", nullptr, fields_.children}};
+}
+
 Result<> Mask::add(const std::string& field, MaskAction action) {
   const std::string folded = fold_case(field);
   const std::vector<std::string> steps = split(folded, '.');
@@ -66,8 +79,7 @@ Result<> Mask::add(const std::string& field, MaskAction action) {
       place = found != place->children.end() ? &*found : &place->children.emplace_back(step);
     }
     place->rule = rule;
-    fields_of_events_.children = {{"before", nullptr, fields_.children},
-                                  {"after", nullptr, fields_.children}};
+    place_in_events();
   }
   return {};
 }

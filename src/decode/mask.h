@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -45,6 +46,8 @@ struct MaskPlace {
 class Mask {
  public:
   explicit Mask(std::string secret) : secret_(std::move(secret)) {}
+  // The rules of `base`, which also holds at these places.
+  Mask(std::shared_ptr<const Mask> base, MaskPlace fields);
 
   // `_kafka.key` and `_kafka.headers.NAME` mean those parts of the record. One field inside another is
   // `invalid`.
@@ -59,6 +62,9 @@ class Mask {
   [[nodiscard]] const std::string& secret() const { return secret_; }
 
  private:
+  void place_in_events();
+
+  std::shared_ptr<const Mask> base_;  // It has the rules, if this has none.
   std::string secret_;
   std::deque<MaskRule> rules_;
   MaskPlace fields_;

@@ -7,6 +7,7 @@
 #include "base/ranges.h"
 #include "control/record.h"
 #include "control/revisions.h"
+#include "decode/source_field.h"
 #include "ingest/continuity.h"
 #include "table/own_table.h"
 #include "upsert/key_bytes.h"
@@ -111,9 +112,12 @@ Result<std::vector<std::optional<std::string>>> keys_in(const std::vector<iceber
   Keys keys(rows.num_rows(), "");
   for (const std::string& name : names) {
     const auto column = upsert::NamedColumn::find({.fields = fields}, name, "key").value_or(std::nullopt);
+    const bool is_nanos = name.ends_with(decode::remainder_suffix);
+    if (!column && is_nanos) continue;
     if (!column) return Keys(keys.size());
     const auto values = CALVE_TRY(table::column_at(rows, column->path));
     for (const auto [row, key] : std::views::enumerate(keys)) {
+      if (values->IsNull(row) && is_nanos) continue;
       if (values->IsNull(row)) key.reset();
       if (key) upsert::append_key_value(*key, *values, column->field.type, row);
     }

@@ -16,7 +16,8 @@ namespace calve::ingest {
 // The columns that identify a mirror's rows, in lower case. None: the Kafka key.
 using KeyNames = std::vector<std::string>;
 
-// For each row, the bytes of those columns; nothing where it lacks one. `names` is not empty.
+// For each row, the bytes of those columns; nothing where it lacks one, other than a time's nanoseconds.
+// `names` is not empty.
 Result<std::vector<std::optional<std::string>>> keys_in(const std::vector<iceberg::Field>& fields,
                                                         const arrow::RecordBatch& rows,
                                                         const KeyNames& names);

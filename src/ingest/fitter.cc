@@ -1,6 +1,7 @@
 #include "ingest/fitter.h"
 
 #include "base/ranges.h"
+#include "decode/source_field.h"
 #include "ingest/erased.h"
 #include "ingest/source_columns.h"
 #include "ingest/table_setup.h"
@@ -22,6 +23,26 @@ Result<shape::Shape> with_room_for(shape::Shape shape, const std::vector<iceberg
     }
   }
   return shape;
+}
+
+// The columns for nanoseconds that these records are the first to need, of times that identify or order rows.
+Result<std::vector<iceberg::Field>> new_key_nanos(const iceberg::TableMetadata& table,
+                                                  const TableOptions& options, shape::Shaper& shaper,
+                                                  std::span<const shape::Record> records) {
+  std::vector<std::string> names = options.keying.key;
+  add_all(names, options.keying.order_by);
+  std::erase_if(names,
+                [&](const std::string& name) { return name.contains('.') || !table.schema().resolve(name); });
+  std::vector<iceberg::Field> nanos;
+  if (names.empty()) return nanos;
+  const shape::Shape known = CALVE_TRY(source_shape(table, options));
+  const iceberg::Schema before{.fields = known.value.fields};
+  const iceberg::Schema after{.fields = CALVE_TRY(shaper.fit(known, records)).value.fields};
+  for (std::string& name : names) {
+    const std::optional<std::string> spelling = after.resolve(name.append(decode::remainder_suffix));
+    if (spelling && !before.resolve(name)) nanos.push_back(*after.find(*spelling));
+  }
+  return table::without_ids(nanos);
 }
 
 }  // namespace
@@ -63,6 +84,13 @@ Result<catalog::Table> Fitter::fit(catalog::Table table, const RecordChunk& chun
   if (!options_.refining.transform) {
     return set_up(services_.catalog, std::move(table), options_,
                   [&](shape::Shape shape) { return shaper_.fit(std::move(shape), records); });
+  }
+  // Before the records' columns have them, so that the transform never takes them for ones that it has
+  // dropped.
+  if (const auto nanos = CALVE_TRY(new_key_nanos(*table.metadata, options_, shaper_, records));
+      !nanos.empty()) {
+    table = CALVE_TRY(set_up(services_.catalog, std::move(table), options_,
+                             [&](shape::Shape shape) { return with_room_for(std::move(shape), nanos); }));
   }
   table = CALVE_TRY(
       settle(services_.catalog, std::move(table), [&](const auto& metadata) -> Result<iceberg::TableChange> {

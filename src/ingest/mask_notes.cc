@@ -69,7 +69,7 @@ Result<std::set<std::string>> key_checks_after(const iceberg::TableMetadata& tab
   if (!is_keyed && !options.keeps_raw) return {};
   const std::optional<std::string> own = mask_key_check(options);
   std::set<std::string> checks = stored_key_checks(table);
-  if (!own) return checks;
+  if (!own || (options.replaces_rows && CALVE_TRY(has_had_rows(table)))) return checks;
   if (is_keyed || !CALVE_TRY(has_had_rows(table))) checks.clear();
   checks.insert(*own);
   return checks;
@@ -99,6 +99,12 @@ Result<> check_key_is_masked_alike(const iceberg::TableMetadata& table, const Ta
       ErrorKind::invalid,
       "hashes identify its rows, and 'mask_key' is not the one that made them. Put it back or, to start "
       "afresh, give the table another name");
+}
+
+iceberg::Properties mask_notes_after_replacing(const iceberg::TableMetadata& table,
+                                               const TableOptions& options) {
+  if (!options.replaces_rows || !has_other_hashes(table, options)) return {};
+  return {{mask_key_check_property, mask_key_check(options).value_or("")}};
 }
 
 Result<Masks> read_former_masks(const iceberg::TableMetadata& table) {

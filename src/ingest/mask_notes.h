@@ -19,6 +19,11 @@ Result<> check_key_is_masked_alike(const iceberg::TableMetadata& table, const Ta
 Result<std::vector<iceberg::Update>> plan_mask_notes(const iceberg::TableMetadata& table,
                                                      const TableOptions& options, const shape::Shape& shape);
 
+// For the commit of a load. One that replaces every row may have another `mask_key`, which counts from then
+// on.
+iceberg::Properties mask_notes_after_replacing(const iceberg::TableMetadata& table,
+                                               const TableOptions& options);
+
 // Whether hashes identify the table's rows, and `source` has some that another `mask_key` made.
 Result<bool> would_mix_hashes(const iceberg::TableMetadata& table, const TableOptions& options,
                               const iceberg::TableMetadata& source);

@@ -32,6 +32,7 @@ TableOptions history_of(const TableOptions& mirror) {
   history.sort_by.reset();
   history.keying = {};
   history.refining = {};
+  history.shaping.sql_words.clear();
   history.keying.unavailable_value = mirror.keying.unavailable_value;
   // It keeps the mirror's masks, and none of its SQL.
   if (const auto logic = history.properties.find(table::provenance_property);

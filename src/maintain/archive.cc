@@ -16,6 +16,7 @@ using nlohmann::json;
 
 constexpr std::string_view handover_key = "calve.archive";
 constexpr std::string_view mirrored_schema_property = "calve.mirrored-schema-id";
+constexpr std::string_view mirrored_rebuild_property = "calve.mirrored-rebuild";
 constexpr std::string_view source_uuid_property = "calve.fed-by-uuid";
 constexpr std::string_view data_path_property = "write.data.path";
 constexpr int record_version = 1;
@@ -96,11 +97,13 @@ iceberg::SetProperties plan_data_path(const TableMetadata& archive, const std::s
 }
 
 // A rebuild gives the columns new ids, under which the rows that were archived before it have no values.
-Result<> check_not_rebuilt_since(const catalog::Table& archive, const catalog::Table& source) {
-  const std::optional<Record> record = CALVE_TRY(read_record(*source.metadata));
-  if (!record || record->sequence > CALVE_TRY(table::read_last_progress(source)).rebuild_sequence ||
-      CALVE_TRY(handovers_received(source, archive)) == 0)
-    return {};
+Result<> check_not_rebuilt_since(const catalog::Table& archive, const catalog::Table& source,
+                                 int64_t rebuilt_at) {
+  const std::optional<Record> last = CALVE_TRY(read_record(*source.metadata));
+  // Without the property, the table's last move stands in for the archive's.
+  const int64_t follows_from =
+      archive.metadata->number_property(mirrored_rebuild_property, last ? last->sequence : rebuilt_at);
+  if (follows_from >= rebuilt_at || CALVE_TRY(handovers_received(source, archive)) == 0) return {};
   return fail(
       ErrorKind::needs_decision,
       "it has been rebuilt since rows last moved to {}, which would lose their values; name a new archive",
@@ -216,8 +219,13 @@ Result<catalog::Table> prepare_archive(const catalog::Table& source, const Archi
       latest.metadata->default_spec_id != source.metadata->default_spec_id) {
     return fail(ErrorKind::conflict, "the table's columns or partitioning changed meanwhile");
   }
-  CALVE_TRY(check_not_rebuilt_since(archive, source));
-  const iceberg::TableChange change = CALVE_TRY(plan_mirroring(*source.metadata, archive, options));
+  const int64_t rebuilt_at = CALVE_TRY(table::read_last_progress(source)).rebuild_sequence;
+  CALVE_TRY(check_not_rebuilt_since(archive, source, rebuilt_at));
+  iceberg::TableChange change = CALVE_TRY(plan_mirroring(*source.metadata, archive, options));
+  if (archive.metadata->number_property(mirrored_rebuild_property, -1) != rebuilt_at) {
+    change.updates.emplace_back(
+        iceberg::SetProperties{{{std::string(mirrored_rebuild_property), std::to_string(rebuilt_at)}}});
+  }
   return change.updates.empty() ? archive : environment.catalog.commit(archive.name, change);
 }
 

@@ -142,9 +142,10 @@ Result<> roll_back(const Rollback& rollback, Environment environment) {
   };
   // Records that are only skipped keep their tombstones, as the later halves of their changes may yet come.
   if (rollback.after != rollback.before.sources || !rollback.before.follows_a_source() ||
-      is_undone(*rollback.table.metadata, rollback.target))
+      is_undone(*rollback.table.metadata, rollback.target)) {
     table::restore_tombstones(commit, last_read != nullptr ? *last_read : *rollback.target,
                               environment.catalog);
+  }
   if (CALVE_TRY(PatientCommitter(rollback.table, std::move(commit), environment).run())) return {};
   return fail(ErrorKind::conflict, "the table's offsets keep moving; stop its workers and try again");
 }

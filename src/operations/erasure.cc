@@ -4,6 +4,7 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "decode/source_field.h"
 #include "ingest/continuity.h"
 #include "ingest/dead_letters.h"
 #include "ingest/ledger.h"
@@ -49,6 +50,29 @@ bool loses_keys(const ErasureScope::Target& target, const Sieve& sieve) {
 
 Result<upsert::RowKeys> row_keys_of(const catalog::Table& mirror, const Sieve& sieve) {
   return upsert::RowKeys::of(sieve.fields(), CALVE_TRY(upsert::stored_keying(*mirror.metadata)).options);
+}
+
+// Where a field that the condition names has values that it does not see as they were sent.
+std::vector<std::string> describe_missed_values(const shape::Columns& columns, const sql::RowSql& query) {
+  std::vector<std::string> missed;
+  for (const auto& [path, note] : columns.notes) {
+    if (path.empty()) continue;
+    const std::string& own = path.back();
+    const std::string name = printable(shape::full_name(path));
+    if (query.mentions(own)) {
+      if (note.role == decode::Role::primary && note.encoding == decode::Encoding::json_text)
+        missed.push_back(fmt::format(
+            "values in {} that the condition does not spell as JSON, with quotes round text", name));
+    } else if (note.role == decode::Role::overflow) {
+      if (path.size() == 1 || query.mentions(path[0]))
+        missed.push_back(
+            fmt::format("values that got no column, in {}; add that column to the condition", name));
+    } else if (note.key && query.mentions(own.substr(0, own.rfind("__")))) {
+      missed.push_back(fmt::format("values of another {}, in {}; add that column to the condition",
+                                   note.role == decode::Role::sibling ? "type" : "spelling", name));
+    }
+  }
+  return missed;
 }
 
 }  // namespace
@@ -126,13 +150,18 @@ Result<> Erasure::find_keys(const Target& mirror, const Sieve& sieve) {
   const iceberg::TableMetadata& metadata = *mirror.table.metadata;
   const upsert::Options keying = CALVE_TRY(upsert::stored_keying(metadata)).options;
   const upsert::RowKeys row_keys = CALVE_TRY(row_keys_of(mirror.table, sieve));
+  ingest::KeyNames names = keying.key;
+  for (const std::string& name : keying.key) {
+    if (std::string nanos = name + std::string(decode::remainder_suffix); metadata.schema().resolve(nanos))
+      names.push_back(std::move(nanos));
+  }
   std::map<std::string, RowIdentity> found;
   bool has_hidden = false;
   const auto take = [&](bool are_kept, const arrow::RecordBatch& rows,
                         const std::vector<bool>& is_live) -> Result<> {
     const std::vector<bool> goes = CALVE_TRY(sieve.find_all(rows));
     const auto reader = CALVE_TRY(row_keys.read(rows));
-    const auto by_columns = CALVE_TRY(ingest::keys_in(sieve.fields(), rows, keying.key));
+    const auto by_columns = CALVE_TRY(ingest::keys_in(sieve.fields(), rows, names));
     KafkaColumns origins(rows);
     for (int64_t row = 0; row < rows.num_rows(); ++row) {
       std::string key;
@@ -156,7 +185,7 @@ Result<> Erasure::find_keys(const Target& mirror, const Sieve& sieve) {
     for (const auto& [kafka_key, columns] : found | std::views::values) {
       if (has_kafka_key && !kafka_key.empty())
         erased_.add_key(topic, has_whole_topic ? "" : owner, {}, kafka_key);
-      if (!keying.key.empty() && columns) erased_.add_key(topic, owner, keying.key, *columns);
+      if (!keying.key.empty() && columns) erased_.add_key(topic, owner, names, *columns);
     }
   }
   add_all(index_keys_[mirror.table.name], found | std::views::keys);
@@ -278,20 +307,19 @@ Result<> Erasure::note_leftovers(const Target& target, const catalog::Table& bef
 
   if (const auto column = sieve.absent_column(); column && rows > 0)
     note(fmt::format("it has no column '{}', so the condition took that as null", printable(*column)));
-  for (const std::string& column : shape::drift_columns(CALVE_TRY(shape::shape_of(metadata)).value)) {
-    const std::string own = split(column, '.').back();
-    if (condition_.query.mentions(own.substr(0, own.rfind("__"))) && !condition_.query.mentions(own))
-      note(fmt::format("values of another type, in {}; add that column to the condition", printable(column)));
-  }
+  for (const std::string& missed :
+       describe_missed_values(CALVE_TRY(shape::shape_of(metadata)).value, condition_.query))
+    note(missed);
   for (const auto& [field, action] : CALVE_TRY(table::read_provenance(metadata.properties)).masks) {
     if (!condition_.query.mentions(split(field, '.').back())) continue;
     note(fmt::format("any rows that the condition names by the original values of {}, which are masked{}",
                      printable(field), action == "hash" ? "; name them by their hashes" : ""));
   }
-  if (!CALVE_TRY(table::read_tombstones(metadata)).files.empty())
+  if (!CALVE_TRY(table::read_tombstones(metadata)).files.empty()) {
     note(
         "the keys of rows deleted earlier, and values held for a change of key; erase again after the "
         "horizon");
+  }
   if (!CALVE_TRY(table::read_key_files(metadata)).empty() &&
       progress.sources.contains(table::pushed_source) &&
       progress.sources.at(table::pushed_source).partitions.begin()->second.outcomes.dead_letters > 0)

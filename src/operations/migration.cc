@@ -9,6 +9,7 @@
 #include "shape/column_editor.h"
 #include "shape/unite.h"
 #include "table/own_table.h"
+#include "table/provenance.h"
 #include "upsert/signature.h"
 
 namespace calve::operations {
@@ -81,6 +82,11 @@ class Migration {
     MigrationPlan plan = CALVE_TRY(MigrationPlan::of(shape_.value, shaping, request_.kept_columns));
     has_archived_ = maintain::has_archived(*table_.metadata);
     if (has_archived_) plan.keep_every_column();
+    // A transform fills the columns, whatever schemas did before it.
+    if (!CALVE_TRY(table::read_provenance(table_.metadata->properties)).sql.empty()) {
+      plan.drops.clear();
+      plan.fills.clear();
+    }
     CALVE_TRY(survey_rows(table_, plan));
     if (request_.on_plan) request_.on_plan(plan);
     if (request_.dry_run) return {};

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "ingest/continuity.h"
+#include "ingest/mask_notes.h"
 #include "ingest/quality_tally.h"
 #include "ingest/table_setup.h"
 #include "ingest/telemetry.h"
@@ -143,6 +144,13 @@ Result<table::Commit> Dock::prepare(Shipment shipment, const Marker& marker) {
   }
   if (entries.size() > 1) CALVE_TRY(keys_.check_has_room(*table_.metadata));
   CALVE_TRY(keys_.add_to(commit, table_, std::move(entries)));
+  if (auto notes = ingest::mask_notes_after_replacing(*table_.metadata, options_); !notes.empty()) {
+    commit.extras = [notes = std::move(notes), others = std::move(commit.extras)](int64_t sequence) {
+      iceberg::TableChange change = others ? others(sequence) : iceberg::TableChange{};
+      change.updates.emplace_back(iceberg::SetProperties{notes});
+      return change;
+    };
+  }
   return commit;
 }
 

@@ -22,7 +22,8 @@ Result<std::map<int64_t, std::string>> find_failing(const sql::RowQuery& query, 
   for (const Stray& stray : strays) {
     for (int64_t row = 0; row < rows.num_rows(); ++row) {
       if (stray.has_value(rows, row))
-        failing[row] = fmt::format(": its '{}' is of another type than its column", stray.field);
+        failing[row] =
+            fmt::format(": its '{}' is of another type than its column, or spelt otherwise", stray.field);
     }
   }
   return failing;
@@ -37,7 +38,7 @@ Result<Checks> Checks::bind(const Options& options, const std::vector<iceberg::F
   for (const Expectation& expectation : options.expectations) {
     checks.queries_.push_back(
         CALVE_TRY(sql::RowQuery::bind(options.sandbox, *expectation.failing, fields, copies)));
-    checks.strays_.push_back(find_strays(*expectation.failing, notes));
+    checks.strays_.push_back(find_strays(*expectation.failing, fields, notes));
   }
   return checks;
 }

@@ -4,6 +4,11 @@
 
 #include <algorithm>
 
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "table/columns.h"
+
 namespace calve::refine {
 namespace {
 
@@ -27,18 +32,39 @@ bool has_value_at(const std::shared_ptr<arrow::Array>& array, std::span<const st
 }  // namespace
 
 bool Stray::has_value(const arrow::RecordBatch& rows, int64_t row) const {
-  const int column = rows.schema()->GetFieldIndex(path[0]);
-  return column >= 0 && has_value_at(rows.column(column), std::span(path).subspan(1), row);
+  const std::shared_ptr<arrow::Array> column = rows.GetColumnByName(path[0]);
+  if (!has_value_at(column, std::span(path).subspan(1), row)) return false;
+  if (!own_column.empty() && has_value_at(rows.GetColumnByName(own_column), {}, row)) return false;
+  if (!is_overflow) return true;
+  const auto object =
+      nlohmann::json::parse(table::bytes_at(*column, row), nullptr, /*allow_exceptions=*/false);
+  return std::ranges::any_of(object.items(), [&](const auto& member) {
+    return !member.value().is_null() && fold_case(member.key()) == fold_case(field);
+  });
 }
 
-std::vector<Stray> find_strays(const sql::RowSql& sql, const decode::ColumnNotes& notes) {
+std::vector<Stray> find_strays(const sql::RowSql& sql, const std::vector<iceberg::Field>& fields,
+                               const decode::ColumnNotes& notes) {
+  std::vector<std::string> read;
+  for (const iceberg::Field& field : fields) {
+    if (sql.mentions(field.name)) read.push_back(field.name);
+  }
   std::vector<Stray> strays;
   for (const auto& [path, note] : notes) {
-    if (note.role != decode::Role::sibling || !note.key || sql.mentions(path.back())) continue;
-    // Its name is that of its column with a type after it.
-    const bool is_read =
-        sql.mentions(*note.key) || sql.mentions(path.back().substr(0, path.back().rfind("__")));
-    if (is_read && (path.size() == 1 || sql.mentions(path[0]))) strays.push_back({path, *note.key});
+    if (path.empty() || sql.mentions(path.back())) continue;
+    if (note.role == decode::Role::sibling && note.key) {
+      // Its name is that of its column with a type after it.
+      const bool is_read =
+          sql.mentions(*note.key) || sql.mentions(path.back().substr(0, path.back().rfind("__")));
+      if (is_read && (path.size() == 1 || sql.mentions(path[0]))) strays.push_back({path, *note.key});
+      continue;
+    }
+    const bool is_overflow = note.role == decode::Role::overflow;
+    if (path.size() > 1 || (!is_overflow && !note.key)) continue;
+    for (const std::string& name : read) {
+      if (is_overflow || fold_case(name) == fold_case(*note.key))
+        strays.push_back({path, name, name, is_overflow});
+    }
   }
   return strays;
 }

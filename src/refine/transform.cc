@@ -66,7 +66,7 @@ Transform::Transform(const Setting& setting)
       keying_(setting.keying),
       placeholders_(keying_.unavailable_value),
       target_(setting.target),
-      strays_(find_strays(*sql_, setting.notes)) {
+      strays_(find_strays(*sql_, setting.source, setting.notes)) {
   const std::set<std::string> keyed = carried_columns(keying_, target_);
   for (const auto [index, field] : std::views::enumerate(setting.source)) {
     if (shape::is_added_column(field) || keyed.contains(fold_case(field.name))) {
@@ -97,6 +97,16 @@ Result<Transform> Transform::bind(const Setting& setting) {
   CALVE_TRY(sql.source.here(sql::check_names(sql.query, transform.query_->fields())));
   for (const Field& field : transform.query_->fields()) {
     const std::string name = fold_case(field.name);
+    const auto is_its_time = [&](const std::string& key) {
+      return fold_case(key).append(decode::remainder_suffix) == name;
+    };
+    if (std::ranges::any_of(setting.keying.key, is_its_time) && !transform.is_carried(name) &&
+        !transform.absent().contains(name)) {
+      return sql.source.here<Transform>(fail(ErrorKind::invalid,
+                                             "the table's keys lack the nanoseconds in '{}', so records "
+                                             "would miss their rows; leave it out, or use `calve rebuild`",
+                                             name));
+    }
     if (!keying_columns(setting.keying).contains(name) || transform.is_carried(name) ||
         transform.absent().contains(name))
       continue;
@@ -121,7 +131,8 @@ Result<> Transform::reject_unseen_values(RecordRows& rows) const {
       if (!stray.has_value(*rows.rows, row)) continue;
       rejects.push_back(
           {rows.records[row], RejectCode::type_mismatch,
-           fmt::format("its '{}' is of another type than in earlier records, so the transform would "
+           fmt::format("its '{}' is of another type than in earlier records, or spelt otherwise, so the "
+                       "transform would "
                        "see null. Declare a type for both under 'columns', or have the SQL read {} too",
                        stray.field, shape::full_name(stray.path))});
     }

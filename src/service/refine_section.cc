@@ -1,5 +1,6 @@
 #include "service/refine_section.h"
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "refine/lookups.h"
 #include "service/expect_section.h"
@@ -133,6 +134,10 @@ Result<> set_refining(const RefineSection& section, const Setting& setting, inge
   refining.sandbox = setting.sandbox;
   refining.watches_quality = section.quality.value_or(!refining.expectations.empty());
   if (section.keep_nulls) CALVE_TRY(set_null_values(*section.keep_nulls, table));
+
+  table.shaping.sql_words = refining.transform ? refining.transform->words : std::set<std::string>();
+  for (const refine::Expectation& expectation : refining.expectations)
+    add_all(table.shaping.sql_words, expectation.failing->words);
 
   table::Provenance provenance{.sql = section.written_sql};
   CALVE_TRY(set_mask(section, setting, table, provenance));

@@ -27,7 +27,7 @@ std::optional<ingest::TableOptions> pattern_table(const ingest::RouteOptions& ro
   if (!route.pattern || topics.empty()) return std::nullopt;
   const auto given = ingest::table_for_topic(route, topics[0]);
   if (!given || !*given || !route.check_is_free(**given)) return std::nullopt;
-  const ingest::TableOptions table = route.options_for(**given, topics);
+  ingest::TableOptions table = route.options_for(**given, topics);
   if (table.name == name) return table;
   if (table.keeps_history && history_of(table).name == name) return history_of(table);
   return std::nullopt;

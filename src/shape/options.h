@@ -44,6 +44,7 @@ struct Options {
   Compatibility compatibility = Compatibility::lossless;
   // Full names that the configuration uses, and that a rename must therefore leave alone.
   std::set<std::string> named_columns;
+  std::set<std::string> sql_words;  // Those of a transform and of expectations, which may be such names.
   // Each version is matched to the declared columns by itself, so that what a record gives never depends on
   // which others came first.
   bool has_no_history = false;
@@ -59,7 +60,10 @@ struct Rules {
         declared(part == Part::value ? options.declared : std::vector<DeclaredColumn>{}),
         compatibility(options.compatibility),
         named_columns(part == Part::value ? options.named_columns : std::set<std::string>{}) {
-    if (part == Part::value) return;
+    if (part == Part::value) {
+      sql_words = options.sql_words;
+      return;
+    }
     decoding.mode = decode::SchemaMode::inferred;
     decoding.has_change_events = false;
   }
@@ -69,6 +73,7 @@ struct Rules {
   std::vector<DeclaredColumn> declared;
   Compatibility compatibility;
   std::set<std::string> named_columns;
+  std::set<std::string> sql_words;
 };
 
 }  // namespace calve::shape

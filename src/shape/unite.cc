@@ -118,7 +118,11 @@ class Uniter {
         if (!placement.is_wanted ||
             (source.use == SourceField::Use::spare_remainder && !remainders_.contains(&source)))
           continue;
-        name = add(source, path, placement);
+        // Nanoseconds come right after their time, and are named after its column.
+        const Placement* time = source.is_remainder() ? std::prev(&placement) : nullptr;
+        name = add(source, path, placement,
+                   time != nullptr && time->is_renamed ? time->key + std::string(decode::remainder_suffix)
+                                                       : source.name);
       }
       annotate(source, child_path(path, name));
       unite_value(source, child_path(path, name), placement.declared);
@@ -130,6 +134,7 @@ class Uniter {
 
   bool rename(const SourceField& parent, const ColumnPath& path, std::span<const Placement> placements) {
     bool has_renamed = false;
+    bool keeps_its_name = false;  // The field before, with which its nanoseconds must stay.
     for (const auto& [source, placement] : std::views::zip(parent.children, placements)) {
       const auto is_kept = [&](size_t index) {
         const Field& field = editor_.fields_at(path)[index];
@@ -139,17 +144,21 @@ class Uniter {
         return is_relied_on(field, child_path(path, field.name), columns_, rules_) ||
                std::ranges::any_of(columns_.note_at(child_path(path, field.name)).versions, is_anothers);
       };
-      if (!placement.is_renamed || placement.declared != nullptr || rules_.is_closed() ||
+      const bool stays_with_time =
+          std::exchange(keeps_its_name, placement.is_renamed) && source.is_remainder();
+      if (!placement.is_renamed || stays_with_time || placement.declared != nullptr || rules_.is_closed() ||
           std::ranges::any_of(placement.family, is_kept)) {
         continue;
       }
-      has_renamed |= editor_.rekey(path, placement.family, source.name);
+      keeps_its_name = !editor_.rekey(path, placement.family, source.name);
+      has_renamed |= !keeps_its_name;
     }
     return has_renamed;
   }
 
-  std::string add(const SourceField& source, const ColumnPath& parent, const Placement& placement) {
-    if (placement.family.empty()) return editor_.add(parent, source.name, "", empty_type_for(source)).back();
+  std::string add(const SourceField& source, const ColumnPath& parent, const Placement& placement,
+                  const std::string& new_key) {
+    if (placement.family.empty()) return editor_.add(parent, new_key, "", empty_type_for(source)).back();
     return editor_
         .add(parent, placement.key, "__" + label_of(source), empty_type_for(source),
              {.role = decode::Role::sibling})
@@ -237,7 +246,9 @@ bool is_relied_on(const Field& field, const ColumnPath& path, const Columns& col
   const auto is_its_name = [name = fold_case(full_name(path))](const std::string& named) {
     return fold_case(named) == name;
   };
+  const auto is_in_sql = [&](const std::string& step) { return rules.sql_words.contains(fold_case(step)); };
   return (field.id != iceberg::FieldId{} && columns.layout_sources.contains(field.id)) ||
+         (is_in_sql(path.front()) && is_in_sql(path.back())) ||
          std::ranges::any_of(rules.named_columns, is_its_name) ||
          std::ranges::any_of(field.type.fields, [&](const Field& child) {
            return is_relied_on(child, child_path(path, child.name), columns, rules);

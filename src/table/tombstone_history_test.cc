@@ -43,7 +43,9 @@ class TombstoneHistoryTest : public ::testing::Test {
     return commit(after);
   }
 
-  void change(iceberg::TableChange change) { table_ = must(lake_.catalog->commit(table_.name, change)); }
+  void change(const iceberg::TableChange& change) {
+    table_ = must(lake_.catalog->commit(table_.name, change));
+  }
   void expire(const iceberg::Snapshot& snapshot) {
     change({.updates = {iceberg::RemoveSnapshots{{snapshot.id}}}});
   }

@@ -61,9 +61,9 @@ Result<Tombstones::VoidDeletes> void_deletes_of(const json& holder) {
 }
 
 template <typename Value>
-const Value& value_at(int64_t sequence, const std::map<int64_t, Value>& earlier, const Value& present) {
+const Value& value_at(int64_t sequence, const std::map<int64_t, Value>& earlier, const Value* present) {
   const auto replaced = earlier.upper_bound(sequence);
-  return replaced == earlier.end() ? present : replaced->second;
+  return replaced == earlier.end() ? *present : replaced->second;
 }
 
 template <typename Value>
@@ -86,11 +86,11 @@ void Tombstones::forget_former(int64_t sequence) {
 }
 
 const std::string& Tombstones::truncation_at(int64_t sequence) const {
-  return value_at(sequence, earlier_truncations, truncation);
+  return value_at(sequence, earlier_truncations, &truncation);
 }
 
 const Tombstones::VoidDeletes& Tombstones::void_deletes_at(int64_t sequence) const {
-  return value_at(sequence, earlier_void_deletes, void_deletes);
+  return value_at(sequence, earlier_void_deletes, &void_deletes);
 }
 
 std::string to_json(const Tombstones& tombstones) {

@@ -68,11 +68,11 @@ NamedColumns find_siblings(const iceberg::Schema& schema, const NamedColumns& co
   return found;
 }
 
-// Text that is a time with a zone, spelt so that it sorts as the time does. With more digits than a timestamp
-// holds, JSON's times are inferred as text.
+// Text that is a time, spelt so that it sorts as the time does. With more digits than a timestamp holds,
+// JSON's times are inferred as text.
 std::optional<std::string> as_utc_nanos(std::string_view text) {
   constexpr size_t seconds_end = 19;
-  if (text.size() <= seconds_end || text[4] != '-') return std::nullopt;
+  if (text.size() < seconds_end || text[4] != '-') return std::nullopt;
   std::string_view zone = text.substr(seconds_end);
   std::string_view fraction;
   if (zone.starts_with('.')) {
@@ -80,7 +80,7 @@ std::optional<std::string> as_utc_nanos(std::string_view text) {
     zone.remove_prefix(1 + fraction.size());
   }
   const auto seconds = parse_timestamp(std::string(text.substr(0, seconds_end)).append(zone));
-  if (!seconds || !seconds->has_zone) return std::nullopt;
+  if (!seconds) return std::nullopt;
   return fmt::format("{:.19}.{:0<9.9}Z", format_instant(from_epoch_micros(seconds->micros)), fraction);
 }
 
@@ -284,8 +284,9 @@ bool RowKeys::Reader::append_order(int64_t row, std::string& order) const {
   }
   for (const Column& values : order_) {
     if (!has_value(values, row)) return false;
-    const auto time =
-        values->type_id() == arrow::Type::STRING ? as_utc_nanos(text_at(values, row)) : std::nullopt;
+    // Only the first, which can be found in a stored order without knowing the types.
+    const bool may_be_time = &values == order_.data() && values->type_id() == arrow::Type::STRING;
+    const auto time = may_be_time ? as_utc_nanos(text_at(values, row)) : std::nullopt;
     if (time) {
       table::append_sortable_bytes(order, *time);
     } else {

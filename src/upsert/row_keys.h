@@ -34,9 +34,10 @@ struct NamedColumn {
   table::ColumnPath path;
 };
 
-// Of the columns that take the values which a column of one plain type cannot hold.
+// Of the columns that take the values which a column of one plain type cannot hold, or another spelling of
+// its name.
 constexpr std::array sibling_suffixes{"__boolean", "__int",    "__long", "__double",
-                                      "__decimal", "__string", "__json"};
+                                      "__decimal", "__string", "__json", "__2"};
 
 // A stored order that begins with text, as it would be made now. Tombstones may have times as records spelt
 // them.

@@ -162,9 +162,10 @@ void Simulation::land_delayed_commits() {
 
 uint64_t Simulation::fingerprint() {
   uint64_t hash = 0;
-  for (const storage::ObjectInfo& object : must(store_->list(warehouse)))
+  for (const storage::ObjectInfo& object : must(store_->list(warehouse))) {
     hash = stable_hash(fmt::format("{} {} {}", object.location, object.size, epoch_micros(object.modified)),
                        hash);
+  }
   return hash;
 }
 

@@ -1,0 +1,116 @@
+"""A field that a schema renames, or that records spell otherwise, is still the one that settings name."""
+
+import json
+
+import pytest
+
+from harness.kafka import Record
+from harness.serializers import bare_avro, field, record_of
+
+NANOS = {"type": "long", "logicalType": "timestamp-nanos"}
+START = 1_700_000_000 * 10**9
+
+
+@pytest.fixture
+def send(calve, topic, registry):
+    """Registers a version of these fields, and has a record of each of the rows read."""
+
+    def run(fields, *rows):
+        schema = record_of(*fields)
+        prefix = registry.add(f"{topic.name}-value", schema)
+        names = [each["name"] for each in fields]
+        topic.send(Record(prefix + bare_avro(schema, dict(zip(names, row, strict=True)))) for row in rows)
+        calve.catch_up()
+
+    return run
+
+
+def versions_of_email():
+    names = (field("email", "string"), field("mail", "string", aliases=["email"]), field("mail", "string"))
+    return [[field("id", "long"), name] for name in names]
+
+
+@pytest.mark.parametrize("name", ["email", "mail"])
+def test_a_mask_follows_its_field(calve, topic, send, name):
+    table = calve.define(topic, mask={name: "redact"})
+    first, second, third = versions_of_email()
+    for number, fields in enumerate([first, second, third, first]):
+        send(fields, (number, "a@example.com"))
+    assert [row["mail"] for row in table.rows()][1:] == ["[redacted]"] * 3
+
+
+def test_so_do_a_transform_and_an_expectation(calve, topic, send):
+    calve.config["defaults"]["dead_letter_limit"] = "100%"
+    shaped = calve.define(topic, "shop.shaped", transform="select id, email from records")
+    checked = calve.define(topic, expect=[{"column": "email", "matches": "a.*", "on_failure": "dead_letter"}])
+    for number, fields in enumerate(versions_of_email()):
+        send(fields, (number, "b@example.com"))
+    assert [row["email"] for row in shaped.rows()] == ["b@example.com"] * 3
+    assert (checked.ids(), checked.dead_letters.count()) == ([], 3)
+
+
+def test_a_keys_nanoseconds_stay_with_it(calve, topic, send):
+    table = calve.define(topic, mode="upsert", key=["at"])
+    send([field("at", NANOS)], (START + 1,), (START + 2,))
+    for nanos in (3, 4, 2):
+        send([field("ts", NANOS, aliases=["at"])], (START + nanos,))
+    assert sorted(row["at__nanos"] for row in table.rows()) == [1, 2, 3, 4]
+
+
+def test_a_transform_takes_them_on_when_they_come(calve, topic, send):
+    table = calve.define(topic, mode="upsert", key=["at"], transform="select v from records")
+    send([field("at", NANOS | {"logicalType": "timestamp-micros"}), field("v", "long")], (START // 1000, 0))
+    send([field("at", NANOS), field("v", "long")], (START + 1, 1), (START + 2, 2), (START, 3))
+    assert sorted(row["v"] for row in table.rows()) == [1, 2, 3]
+
+
+def test_an_erasure_spares_the_keys_of_other_nanoseconds(calve, topic, send):
+    table = calve.define(topic, mode="upsert", key=["at"])
+    send([field("at", NANOS), field("v", "long")], *((START + number, number) for number in range(3)))
+    for number in (0, 1):
+        calve.call("erase", table.name, "--where", f"v = {number}", "--yes")
+        assert sorted(row["v"] for row in table.rows()) == list(range(number + 1, 3))
+
+
+def test_a_migration_leaves_what_a_transform_fills(calve, topic, send):
+    table = calve.define(topic)
+    send([field("id", "long"), field("total", "long")], (0, 5))
+    send([field("id", "long"), field("half", "long")], (1, 3))
+    calve.define(topic, transform="select id, half * 2 as total from records")
+    send([field("id", "long"), field("half", "long")], (2, 7))
+    calve.config["tables"] = {"shop.other": {"topic": "other"}}
+    calve.call("migrate", table.name)
+    assert [row["total"] for row in table.rows()] == [5, None, 14]
+
+
+@pytest.mark.parametrize(
+    ("options", "first", "stray"),
+    [({}, {"Amount": 1}, {"Amount": 500}), ({"max_columns": 2}, {}, {"amount": 500.5})],
+    ids=["spelling", "overflow"],
+)
+def test_a_value_beside_its_column_does_not_pass_for_null(calve, topic, options, first, stray):
+    calve.config["defaults"] |= {"dead_letter_limit": "100%", **options}
+    plain = calve.define(topic, "shop.plain")
+    shaped = calve.define(topic, "shop.shaped", transform="select id, amount from records")
+    checked = calve.define(topic, expect=[{"column": "amount", "max": 100, "on_failure": "dead_letter"}])
+    for record in ({"id": 0, "amount": 1, **first}, {"id": 1, **stray}, {"id": 2, "other": 1}):
+        topic.send([record])
+        calve.catch_up()
+    assert [(table.ids(), table.dead_letters.count()) for table in (shaped, checked)] == [([0, 2], 1)] * 2
+    assert "add that column" in calve.call("erase", plain.name, "--where", "amount > 99", "--yes").stdout
+
+
+def test_a_delete_marker_in_another_spelling_deletes(calve, topic):
+    table = calve.define(topic, mode="upsert", key=["id"], delete_when="gone")
+    topic.send([{"id": 0, "gone": False, "Gone": False}, {"id": 0, "Gone": True}])
+    calve.catch_up()
+    assert table.rows() == []
+
+
+def test_an_erasure_points_out_a_column_that_has_become_json(calve):
+    for email in ("a@example.com", ["b@example.com"]):
+        (calve.folder / "rows.jsonl").write_text(json.dumps({"email": email}))
+        calve.call("load", "shop.people", "rows.jsonl")
+    calve.call("migrate", "shop.people")
+    said = calve.call("erase", "shop.people", "--where", "email = 'a@example.com'", "--yes").stdout
+    assert "does not spell as JSON" in said
