@@ -49,6 +49,34 @@ def test_so_do_a_transform_and_an_expectation(calve, topic, send):
     assert (checked.ids(), checked.dead_letters.count()) == ([], 3)
 
 
+def test_sql_that_is_ready_for_the_new_name_gets_it(calve, topic, send):
+    table = calve.define(topic, transform="select id, email from records")
+    first, second, _ = versions_of_email()
+    send(first, (0, "a"))
+    calve.define(topic, transform="select id, mail as email from records")
+    send(second, (1, "b"))
+    assert [row["email"] for row in table.rows()] == ["a", "b"]
+
+
+def test_a_hash_under_the_new_name_gets_a_column(calve, topic, send):
+    table = calve.define(topic, mask={"contact.email": "hash"}, mask_key="0123456789abcdef")
+    inner = record_of(field("x", "long"), name="Inner")
+    send([field("contact", inner)], ({"x": 0},))
+    send([field("person", inner, aliases=["contact"])], ({"x": 1},))
+    topic.send([{"person": {"email": 7}}])
+    calve.catch_up()
+    assert len(table.rows()[2]["person"]["email"]) == 64
+
+
+def test_a_column_with_an_expectation_is_still_folded(calve, topic):
+    table = calve.define(topic, expect=[{"column": "amount", "max": 100}])
+    for amount in (1, 1.5):
+        topic.send([{"amount": amount}])
+        calve.catch_up()
+    calve.call("migrate", table.name)
+    assert table.records() == [{"amount": 1}, {"amount": 1.5}]
+
+
 def test_a_keys_nanoseconds_stay_with_it(calve, topic, send):
     table = calve.define(topic, mode="upsert", key=["at"])
     send([field("at", NANOS)], (START + 1,), (START + 2,))

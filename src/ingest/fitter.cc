@@ -78,7 +78,10 @@ Result<catalog::Table> Fitter::fit(catalog::Table table, const RecordChunk& chun
   CALVE_TRY(shaper_.learn(records));
   MaskedChunk masked;
   if (options_.shaping.mask) {
-    masked = ChunkMasker(options_, shaper_).mask(chunk, begin);
+    // As the layout masks them, or it would ask for the same again.
+    const shape::Shape known = CALVE_TRY(options_.refining.transform ? source_shape(*table.metadata, options_)
+                                                                     : shape::shape_of(*table.metadata));
+    masked = ChunkMasker(options_, shaper_, known).mask(chunk, begin);
     records = masked.to_decode(begin);
   }
   if (!options_.refining.transform) {
@@ -131,7 +134,7 @@ Result<MaskedChunk> Fitter::mask(const RecordChunk& chunk) {
   std::vector<kafka::Header> headers;
   while (all->size() < chunk.size()) {
     CALVE_TRY(shaper_.learn(chunk.to_decode(all->size())));
-    const MaskedChunk part = ChunkMasker(options_, shaper_).mask(chunk, all->size());
+    const MaskedChunk part = ChunkMasker(options_, shaper_, {}).mask(chunk, all->size());
     if (part.failure) return std::unexpected(*part.failure);
     add_all(masked.withheld, part.withheld);
     for (size_t index = all->size(); index < part.records->size(); ++index) {

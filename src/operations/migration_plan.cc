@@ -37,7 +37,8 @@ class Planner {
         return has_versions(field) && !columns_.is_retired(child_path(parent, field->name));
       };
       if (std::ranges::any_of(family, has_versions) && std::ranges::none_of(family, is_current)) {
-        for (const Field* field : family) plan_.drops.push_back({parent, field->name, is_pinned});
+        const bool is_kept = is_pinned || shape::is_named_in_sql(child_path(parent, family[0]->name), rules_);
+        for (const Field* field : family) plan_.drops.push_back({parent, field->name, is_kept});
         continue;
       }
       if (family.size() > 1) plan_fold(family, parent, is_pinned, is_current);

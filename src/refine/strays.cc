@@ -31,23 +31,27 @@ bool has_value_at(const std::shared_ptr<arrow::Array>& array, std::span<const st
 
 }  // namespace
 
-bool Stray::has_value(const arrow::RecordBatch& rows, int64_t row) const {
+std::optional<std::string> Stray::field_in(const arrow::RecordBatch& rows, int64_t row) const {
   const std::shared_ptr<arrow::Array> column = rows.GetColumnByName(path[0]);
-  if (!has_value_at(column, std::span(path).subspan(1), row)) return false;
-  if (!own_column.empty() && has_value_at(rows.GetColumnByName(own_column), {}, row)) return false;
-  if (!is_overflow) return true;
+  if (!has_value_at(column, std::span(path).subspan(1), row)) return std::nullopt;
+  const auto is_missed = [&](const std::string& key) {
+    const auto own = own_columns.find(fold_case(key));
+    return own != own_columns.end() && !has_value_at(rows.GetColumnByName(own->second), {}, row);
+  };
+  if (field) return own_columns.empty() || is_missed(*field) ? field : std::nullopt;
   const auto object =
       nlohmann::json::parse(table::bytes_at(*column, row), nullptr, /*allow_exceptions=*/false);
-  return std::ranges::any_of(object.items(), [&](const auto& member) {
-    return !member.value().is_null() && fold_case(member.key()) == fold_case(field);
-  });
+  for (const auto& [key, value] : object.items()) {
+    if (!value.is_null() && is_missed(key)) return key;
+  }
+  return std::nullopt;
 }
 
 std::vector<Stray> find_strays(const sql::RowSql& sql, const std::vector<iceberg::Field>& fields,
                                const decode::ColumnNotes& notes) {
-  std::vector<std::string> read;
+  std::map<std::string, std::string> read;
   for (const iceberg::Field& field : fields) {
-    if (sql.mentions(field.name)) read.push_back(field.name);
+    if (sql.mentions(field.name)) read.emplace(fold_case(field.name), field.name);
   }
   std::vector<Stray> strays;
   for (const auto& [path, note] : notes) {
@@ -59,11 +63,11 @@ std::vector<Stray> find_strays(const sql::RowSql& sql, const std::vector<iceberg
       if (is_read && (path.size() == 1 || sql.mentions(path[0]))) strays.push_back({path, *note.key});
       continue;
     }
-    const bool is_overflow = note.role == decode::Role::overflow;
-    if (path.size() > 1 || (!is_overflow && !note.key)) continue;
-    for (const std::string& name : read) {
-      if (is_overflow || fold_case(name) == fold_case(*note.key))
-        strays.push_back({path, name, name, is_overflow});
+    if (path.size() > 1 || read.empty()) continue;
+    if (note.role == decode::Role::overflow) {
+      strays.push_back({path, std::nullopt, read});
+    } else if (const auto own = note.key ? read.find(fold_case(*note.key)) : read.end(); own != read.end()) {
+      strays.push_back({path, *note.key, {*own}});
     }
   }
   return strays;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,12 +18,15 @@ namespace calve::refine {
 // A column that SQL does not read, though it reads one whose values go there if they have another type or
 // their key another spelling. It would take those values for null.
 struct Stray {
-  [[nodiscard]] bool has_value(const arrow::RecordBatch& rows, int64_t row) const;
+  // The field of which it has a value in this row, if any.
+  [[nodiscard]] std::optional<std::string> field_in(const arrow::RecordBatch& rows, int64_t row) const;
 
   decode::ColumnPath path;
-  std::string field;         // As the records name it.
-  std::string own_column{};  // If there is one, only rows in which that is null count.
-  bool is_overflow = false;  // It has the value under `field`, in JSON.
+  std::optional<std::string>
+      field;  // As the records name it. Nothing for the overflow, which has any of `own_columns`.
+  // For all but a sibling: the columns that the SQL reads instead, by their names in lower case. One that has
+  // a value lacks nothing.
+  std::map<std::string, std::string> own_columns{};
 };
 
 std::vector<Stray> find_strays(const sql::RowSql& sql, const std::vector<iceberg::Field>& fields,

@@ -128,13 +128,14 @@ Result<> Transform::reject_unseen_values(RecordRows& rows) const {
   const std::vector<int64_t> stored = rows.stored_rows();
   for (const Stray& stray : strays_) {
     for (const int64_t row : stored) {
-      if (!stray.has_value(*rows.rows, row)) continue;
+      const std::optional<std::string> field = stray.field_in(*rows.rows, row);
+      if (!field) continue;
       rejects.push_back(
           {rows.records[row], RejectCode::type_mismatch,
            fmt::format("its '{}' is of another type than in earlier records, or spelt otherwise, so the "
                        "transform would "
                        "see null. Declare a type for both under 'columns', or have the SQL read {} too",
-                       stray.field, shape::full_name(stray.path))});
+                       *field, shape::full_name(stray.path))});
     }
   }
   for (const int column : may_lack_values_) {

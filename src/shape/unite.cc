@@ -141,7 +141,10 @@ class Uniter {
         const auto is_anothers = [&](uint32_t other) {
           return !columns_.history.are_kin(version_, other) && columns_.history.is_newest(other);
         };
-        return is_relied_on(field, child_path(path, field.name), columns_, rules_) ||
+        // SQL that has the new name too is ready for it.
+        const bool is_needed_by_sql = is_named_in_sql(child_path(path, field.name), rules_) &&
+                                      !rules_.sql_words.contains(fold_case(source.name));
+        return is_needed_by_sql || is_relied_on(field, child_path(path, field.name), columns_, rules_) ||
                std::ranges::any_of(columns_.note_at(child_path(path, field.name)).versions, is_anothers);
       };
       const bool stays_with_time =
@@ -242,13 +245,16 @@ void mark_deprecated(Columns& columns) { mark_within(columns.fields, {}, columns
 
 bool is_deprecated(const Field& field) { return field.doc.starts_with(deprecation); }
 
+bool is_named_in_sql(const ColumnPath& path, const Rules& rules) {
+  return rules.sql_words.contains(fold_case(path.front())) &&
+         rules.sql_words.contains(fold_case(path.back()));
+}
+
 bool is_relied_on(const Field& field, const ColumnPath& path, const Columns& columns, const Rules& rules) {
   const auto is_its_name = [name = fold_case(full_name(path))](const std::string& named) {
     return fold_case(named) == name;
   };
-  const auto is_in_sql = [&](const std::string& step) { return rules.sql_words.contains(fold_case(step)); };
   return (field.id != iceberg::FieldId{} && columns.layout_sources.contains(field.id)) ||
-         (is_in_sql(path.front()) && is_in_sql(path.back())) ||
          std::ranges::any_of(rules.named_columns, is_its_name) ||
          std::ranges::any_of(field.type.fields, [&](const Field& child) {
            return is_relied_on(child, child_path(path, child.name), columns, rules);

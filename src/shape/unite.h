@@ -19,5 +19,7 @@ bool is_deprecated(const iceberg::Field& field);
 // Whether the configuration or the table's layout relies on the column, or on one within it, by name.
 bool is_relied_on(const iceberg::Field& field, const decode::ColumnPath& path, const Columns& columns,
                   const Rules& rules);
+// Whether a transform or an expectation may read the column.
+bool is_named_in_sql(const decode::ColumnPath& path, const Rules& rules);
 
 }  // namespace calve::shape
