@@ -6,17 +6,22 @@
 
 #include <algorithm>
 #include <fstream>
+#include <system_error>
+
+#include "base/log.h"
 
 namespace calve {
 namespace {
 
 // On Linux each thread has its own priority, which it may lower but not raise again. So this takes a thread
 // for the one task, which still gets a few percent of a busy core.
-void run_at_low_priority(Scheduler::Task& work) {
+void run_at_low_priority(Scheduler::Task& work) try {
   std::jthread([&] {
     std::ignore = nice(15);  // NOLINT(concurrency-mt-unsafe)
     work();
   }).join();
+} catch (const std::system_error&) {
+  work();
 }
 
 }  // namespace
@@ -38,14 +43,17 @@ void ThreadScheduler::submit(Pool pool, Task work, Task done) {
   queue.has_job.notify_one();
 }
 
-void ThreadScheduler::start_thread(Pool pool, Queue& queue) {
-  --queue.threads_to_spare;
-  ++queue.threads;
+// If the system allows no more threads, as under a crowd of connections, the jobs wait.
+void ThreadScheduler::start_thread(Pool pool, Queue& queue) try {
   threads_.emplace_back([this, pool, &queue](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(),
                        std::array{"calve-compute", "calve-io", "calve-spare"}.at(std::to_underlying(pool)));
     serve(pool, queue, stop);
   });
+  --queue.threads_to_spare;
+  ++queue.threads;
+} catch (const std::system_error& error) {
+  log::debug("cannot start a thread: {}", error.what());
 }
 
 void ThreadScheduler::serve(Pool pool, Queue& queue, const std::stop_token& stop) {
@@ -72,6 +80,10 @@ bool ThreadScheduler::run_completions() {
   {
     const std::scoped_lock lock(mutex_);
     ready.swap(completions_);
+    for (const Pool pool : {Pool::compute, Pool::io, Pool::spare}) {
+      Queue& queue = queues_.at(std::to_underlying(pool));
+      if (queue.unfinished > queue.threads && queue.threads_to_spare > 0) start_thread(pool, queue);
+    }
   }
   for (Task& done : ready) done();
   return !ready.empty();
