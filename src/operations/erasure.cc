@@ -60,13 +60,15 @@ std::vector<std::string> describe_missed_values(const shape::Columns& columns, c
     const std::string& own = path.back();
     const std::string name = printable(shape::full_name(path));
     if (query.mentions(own)) {
-      if (note.role == decode::Role::primary && note.encoding == decode::Encoding::json_text)
+      if (note.role == decode::Role::primary && note.encoding == decode::Encoding::json_text) {
         missed.push_back(fmt::format(
             "values in {} that the condition does not spell as JSON, with quotes round text", name));
+      }
     } else if (note.role == decode::Role::overflow) {
-      if (path.size() == 1 || query.mentions(path[0]))
+      if (path.size() == 1 || query.mentions(path[0])) {
         missed.push_back(
             fmt::format("values that got no column, in {}; add that column to the condition", name));
+      }
     } else if (note.key && query.mentions(own.substr(0, own.rfind("__")))) {
       missed.push_back(fmt::format("values of another {}, in {}; add that column to the condition",
                                    note.role == decode::Role::sibling ? "type" : "spelling", name));

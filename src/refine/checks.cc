@@ -21,9 +21,10 @@ Result<std::map<int64_t, std::string>> find_failing(const sql::RowQuery& query, 
   }
   for (const Stray& stray : strays) {
     for (int64_t row = 0; row < rows.num_rows(); ++row) {
-      if (const auto field = stray.field_in(rows, row))
+      if (const auto field = stray.field_in(rows, row)) {
         failing[row] =
             fmt::format(": its '{}' is of another type than its column, or spelt otherwise", *field);
+      }
     }
   }
   return failing;

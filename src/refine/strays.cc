@@ -60,14 +60,14 @@ std::vector<Stray> find_strays(const sql::RowSql& sql, const std::vector<iceberg
       // Its name is that of its column with a type after it.
       const bool is_read =
           sql.mentions(*note.key) || sql.mentions(path.back().substr(0, path.back().rfind("__")));
-      if (is_read && (path.size() == 1 || sql.mentions(path[0]))) strays.push_back({path, *note.key});
+      if (is_read && (path.size() == 1 || sql.mentions(path[0]))) strays.push_back({path, note.key});
       continue;
     }
     if (path.size() > 1 || read.empty()) continue;
     if (note.role == decode::Role::overflow) {
       strays.push_back({path, std::nullopt, read});
     } else if (const auto own = note.key ? read.find(fold_case(*note.key)) : read.end(); own != read.end()) {
-      strays.push_back({path, *note.key, {*own}});
+      strays.push_back({path, note.key, {*own}});
     }
   }
   return strays;
