@@ -3,7 +3,7 @@
 import socket
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -99,3 +99,15 @@ def dead_address() -> Iterator[str]:
     with socket.socket() as holder:
         holder.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{holder.getsockname()[1]}"
+
+
+@pytest.fixture
+def apply(calve: Calve, topic: Topic) -> Callable[..., None]:
+    """Each list of records gets a run of its own, and so a key index that is built anew."""
+
+    def run(*batches: list[Any]) -> None:
+        for batch in batches:
+            topic.send(batch)
+            calve.catch_up()
+
+    return run
