@@ -28,10 +28,14 @@ class Usage:
     peak_bytes: int
 
 
-def tethered(command: Command, usage_file: Path | None = None) -> list[str]:
-    """The command, changed to die with the thread that starts it."""
-    launcher = [sys.executable, "-I", "-S", Path(__file__).with_name("launcher.py")]
-    return [str(word) for word in (*launcher, os.getpid(), usage_file or "", *command)]
+def tethered(command: Command) -> list[str]:
+    """The command, changed to die with the thread that starts it, however that ends."""
+    return ["setpriv", "--pdeathsig", "KILL", "--", *map(str, command)]
+
+
+def recording_usage(command: Command, usage_file: Path) -> Command:
+    measurer = Path(__file__).with_name("measuring.py")
+    return [sys.executable, "-I", "-S", measurer, usage_file, *tethered(command)]
 
 
 def java(jars_variable: str, *arguments: str | Path, log_level: str = "warn") -> Command:
@@ -98,7 +102,7 @@ class Process:
         self._log = log
         with log.with_suffix(".out").open("wb") as out, log.with_suffix(".err").open("wb") as err:
             self._child = subprocess.Popen(
-                tethered(command, log.with_suffix(".usage") if measured else None),
+                tethered(recording_usage(command, log.with_suffix(".usage")) if measured else command),
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,

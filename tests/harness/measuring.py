@@ -1,24 +1,14 @@
-"""Usage: launcher.py PARENT_PID USAGE_FILE PROGRAM [ARGUMENT...]
+"""Usage: measuring.py USAGE_FILE PROGRAM [ARGUMENT...]
 
-Becomes PROGRAM, which the kernel then kills if its parent dies, however that happens. Unless
-USAGE_FILE is empty, runs it as a child instead and writes there what it used. Linux starts a
-process's peak memory at the size of whatever forked it, so only a small parent can measure it.
+Runs PROGRAM and writes to USAGE_FILE what it used. Linux starts a process's peak memory at the size of
+whatever forked it, so only a small parent can measure it.
 """
 
-import ctypes
 import os
 import signal
 import sys
 import time
 from typing import NoReturn
-
-PR_SET_PDEATHSIG = 1
-
-
-def die_with(parent: int) -> None:
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
-        sys.exit(1)
 
 
 def become(command: list[str]) -> NoReturn:
@@ -29,10 +19,9 @@ def become(command: list[str]) -> NoReturn:
 
 
 def measure(command: list[str], usage_file: str) -> NoReturn:
-    launcher, began = os.getpid(), time.monotonic()
+    began = time.monotonic()
     child = os.fork()
     if child == 0:
-        die_with(launcher)
         become(command)
     _, status, usage = os.wait4(child, 0)
     with open(usage_file, "w") as file:  # noqa: PTH123 - importing pathlib would grow this process
@@ -42,7 +31,4 @@ def measure(command: list[str], usage_file: str) -> NoReturn:
 
 
 if __name__ == "__main__":
-    die_with(int(sys.argv[1]))
-    if sys.argv[2]:
-        measure(sys.argv[3:], sys.argv[2])
-    become(sys.argv[3:])
+    measure(sys.argv[2:], sys.argv[1])
