@@ -39,6 +39,19 @@ def test_a_mask_follows_its_field(calve, topic, send, name):
     assert [row["mail"] for row in table.rows()][1:] == ["[redacted]"] * 3
 
 
+@pytest.mark.parametrize("name", ["email", "mail"])
+def test_also_into_a_routes_dead_letters(calve, topic, send, name):
+    calve.config["defaults"]["dead_letter_limit"] = "100%"
+    route = calve.route(topic, by={"field": "kind"}, mask={name: "redact"})
+    first, second, third = ([field("kind", "string"), *fields] for fields in versions_of_email())
+    send(first, ("a", 0, "x"))
+    send(second, ("a", 1, "x"))
+    for fields in (third, first):
+        send(fields, ("?", 2, "a@example.com"))
+    letters = [row["value"] for row in route.dead_letters.rows()]
+    assert [(b"[redacted]" in value, b"example" in value) for value in letters] == [(True, False)] * 2
+
+
 def test_so_do_a_transform_and_an_expectation(calve, topic, send):
     calve.config["defaults"]["dead_letter_limit"] = "100%"
     shaped = calve.define(topic, "shop.shaped", transform="select id, email from records")
@@ -53,9 +66,44 @@ def test_sql_that_is_ready_for_the_new_name_gets_it(calve, topic, send):
     table = calve.define(topic, transform="select id, email from records")
     first, second, _ = versions_of_email()
     send(first, (0, "a"))
-    calve.define(topic, transform="select id, mail as email from records")
+    named = [{"column": "email", "matches": "."}]
+    calve.define(topic, transform="select id, mail as email from records", expect=named)
     send(second, (1, "b"))
     assert [row["email"] for row in table.rows()] == ["a", "b"]
+
+
+@pytest.mark.parametrize("column", ["email as mail", "email as address, 'mail' as channel"])
+def test_sql_that_only_mentions_the_new_name_keeps_the_old(calve, topic, send, column):
+    table = calve.define(topic, transform=f"select id, {column} from records where email like 'a%'")
+    for number, fields in enumerate(versions_of_email()):
+        send(fields, (number, "a"))
+    assert table.ids() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("where", "left"), [("person.mail = 'a'", [1]), ("person.mail is null", [0, 1])])
+def test_an_erasure_knows_an_archives_columns_by_their_new_names(calve, topic, send, where, left):
+    table = calve.define(topic, archive={"after": "1h", "column": "at"})
+    common = [field("id", "long"), field("at", NANOS | {"logicalType": "timestamp-micros"})]
+    old, new = (record_of(fields[1], name="Inner") for fields in versions_of_email()[:2])
+    send([*common, field("contact", old)], (0, 0, {"email": "a"}), (1, 0, {"email": "b"}))
+    calve.call("maintain")
+    send([*common, field("person", new, aliases=["contact"])], (2, 4 * 10**15, {"mail": "c"}))
+    archive = calve.table("shop.events_archive")
+    assert archive.ids() == [0, 1]
+    calve.call("erase", table.name, "--where", where, "--yes")
+    assert (archive.ids(), table.ids()) == (left, [2])
+    assert archive.rows()[-1]["contact"] == {"email": "b"}
+
+
+def test_a_migration_gives_no_row_an_age_by_default(calve, topic, send):
+    at = field("at", NANOS | {"logicalType": "timestamp-micros"}, default=0)
+    table = calve.define(topic)
+    send([field("id", "long")], (0,))
+    send([field("id", "long"), at, field("tier", "long", default=3)], (1, 4 * 10**15, 1))
+    calve.define(topic, retention={"age": "100d", "column": "at"})
+    calve.call("migrate", table.name, "--keep", "tier")
+    calve.call("maintain")
+    assert [(row["id"], row["tier"]) for row in table.rows()] == [(0, 3), (1, 1)]
 
 
 def test_a_hash_under_the_new_name_gets_a_column(calve, topic, send):
@@ -75,6 +123,17 @@ def test_a_column_with_an_expectation_is_still_folded(calve, topic):
         calve.catch_up()
     calve.call("migrate", table.name)
     assert table.records() == [{"amount": 1}, {"amount": 1.5}]
+
+
+def test_but_not_into_text(calve, topic):
+    table = calve.define(topic, expect=[{"column": "amount", "max": 100}])
+    for amount in (1, "many"):
+        topic.send([{"amount": amount}])
+        calve.catch_up()
+    calve.call("migrate", table.name)
+    topic.send([{"amount": 2}])
+    calve.catch_up()
+    assert [row["amount"] for row in table.rows()] == [1, None, 2]
 
 
 def test_a_keys_nanoseconds_stay_with_it(calve, topic, send):
@@ -133,6 +192,18 @@ def test_a_delete_marker_in_another_spelling_deletes(calve, topic):
     topic.send([{"id": 0, "gone": False, "Gone": False}, {"id": 0, "Gone": True}])
     calve.catch_up()
     assert table.rows() == []
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_delete_marker_gets_a_column_in_a_table_that_is_full(calve, topic, apply, is_nested):
+    def marked(number, value):
+        return {"id": number, **({"meta": {"gone": value}} if is_nested else {"gone": value})}
+
+    marker = "meta.gone" if is_nested else "gone"
+    table = calve.define(topic, mode="upsert", key=["id"], delete_when=marker, max_columns=4)
+    wide = [{"a": 1, "b": 1, "c": 1, "d": 1, "e": 1, "id": number} for number in range(3)]
+    apply(wide, [marked(0, True)], [marked(1, "true")])
+    assert [(row["id"], row["_overflow"]) for row in table.rows()] == [(2, '{"e":1}')]
 
 
 def test_an_erasure_points_out_a_column_that_has_become_json(calve):

@@ -6,22 +6,22 @@
 
 #include <algorithm>
 #include <fstream>
-#include <system_error>
 
-#include "base/log.h"
+#include "base/threads.h"
 
 namespace calve {
 namespace {
 
+constexpr std::array pools{Pool::compute, Pool::io, Pool::spare};
+
 // On Linux each thread has its own priority, which it may lower but not raise again. So this takes a thread
 // for the one task, which still gets a few percent of a busy core.
-void run_at_low_priority(Scheduler::Task& work) try {
-  std::jthread([&] {
+void run_at_low_priority(Scheduler::Task& work) {
+  const std::jthread thread = try_thread([&] {
     std::ignore = nice(15);  // NOLINT(concurrency-mt-unsafe)
     work();
-  }).join();
-} catch (const std::system_error&) {
-  work();
+  });
+  if (!thread.joinable()) work();
 }
 
 }  // namespace
@@ -31,6 +31,8 @@ ThreadScheduler::ThreadScheduler(size_t compute_threads, size_t io_threads, cons
   queues_.at(std::to_underlying(Pool::compute)).threads_to_spare = compute_threads;
   queues_.at(std::to_underlying(Pool::io)).threads_to_spare = io_threads;
   queues_.at(std::to_underlying(Pool::spare)).threads_to_spare = 1;
+  // Connections may take all that the system allows before the first job comes.
+  for (const Pool pool : pools) start_thread(pool, queues_.at(std::to_underlying(pool)));
 }
 
 void ThreadScheduler::submit(Pool pool, Task work, Task done) {
@@ -43,17 +45,17 @@ void ThreadScheduler::submit(Pool pool, Task work, Task done) {
   queue.has_job.notify_one();
 }
 
-// If the system allows no more threads, as under a crowd of connections, the jobs wait.
-void ThreadScheduler::start_thread(Pool pool, Queue& queue) try {
-  threads_.emplace_back([this, pool, &queue](const std::stop_token& stop) {
+// If the system allows no more, the jobs wait for the threads that there are.
+void ThreadScheduler::start_thread(Pool pool, Queue& queue) {
+  std::jthread thread = try_thread([this, pool, &queue](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(),
                        std::array{"calve-compute", "calve-io", "calve-spare"}.at(std::to_underlying(pool)));
     serve(pool, queue, stop);
   });
+  if (!thread.joinable()) return;
+  threads_.push_back(std::move(thread));
   --queue.threads_to_spare;
   ++queue.threads;
-} catch (const std::system_error& error) {
-  log::debug("cannot start a thread: {}", error.what());
 }
 
 void ThreadScheduler::serve(Pool pool, Queue& queue, const std::stop_token& stop) {
@@ -80,7 +82,7 @@ bool ThreadScheduler::run_completions() {
   {
     const std::scoped_lock lock(mutex_);
     ready.swap(completions_);
-    for (const Pool pool : {Pool::compute, Pool::io, Pool::spare}) {
+    for (const Pool pool : pools) {
       Queue& queue = queues_.at(std::to_underlying(pool));
       if (queue.unfinished > queue.threads && queue.threads_to_spare > 0) start_thread(pool, queue);
     }

@@ -31,7 +31,7 @@ class ThreadScheduler final : public Scheduler {
     std::deque<Job> jobs;
     std::condition_variable_any has_job;
     size_t unfinished = 0;
-    // A thread is started only when a job would otherwise wait.
+    // A further thread is started only when a job would otherwise wait.
     size_t threads = 0;
     size_t threads_to_spare = 0;
   };

@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include "base/testing/no_more_threads.h"
 #include "base/testing/support.h"
+#include "base/threads.h"
 
 namespace calve {
 namespace {
@@ -39,6 +41,27 @@ TEST_F(ThreadSchedulerTest, SpareWorkGivesWayOnlyWhileTheComputePoolIsBusy) {
   EXPECT_EQ(niceness_of_spare_work(), std::min(usual + 15, 19));
   clock_.sleep(10s);
   EXPECT_EQ(niceness_of_spare_work(), usual);
+}
+
+TEST_F(ThreadSchedulerTest, EachPoolWorksThoughTheSystemAllowsNoMoreThreads) {
+  const testing::NoMoreThreads limit;
+  int unfinished = 0;
+  for (const Pool pool : {Pool::compute, Pool::compute, Pool::io, Pool::spare}) {
+    ++unfinished;
+    scheduler_.submit(pool, [] {}, [&] { --unfinished; });
+  }
+  for (int waits = 0; waits < 60 && unfinished > 0; ++waits) {
+    scheduler_.wait(1s);
+    scheduler_.run_completions();
+  }
+  EXPECT_EQ(unfinished, 0);
+}
+
+TEST(Threads, WorkThatGetsNoneIsDoneByItsCaller) {
+  const auto whose = [] { return std::this_thread::get_id(); };
+  EXPECT_NE(start_or_run(whose).get(), whose());
+  const testing::NoMoreThreads limit;
+  EXPECT_EQ(start_or_run(whose).get(), whose());
 }
 
 }  // namespace

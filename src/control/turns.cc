@@ -1,6 +1,6 @@
 #include <condition_variable>
-#include <thread>
 
+#include "base/threads.h"
 #include "control/control.h"
 #include "control/record.h"
 
@@ -26,14 +26,15 @@ class Ticket final : public Turn {
   }
 
   Result<> join() {
-    renewer_ = std::jthread([this](const std::stop_token& stop) {
+    renewer_ = try_thread([this](const std::stop_token& stop) {
       std::mutex mutex;
       std::unique_lock lock(mutex);
       std::condition_variable_any never;
       while (!never.wait_for(lock, stop, ticket_renewal, [&] { return stop.stop_requested(); }))
         std::ignore = renew();
     });
-    return renew();
+    if (renewer_.joinable()) return renew();
+    return fail(ErrorKind::unavailable, "the system allows no more threads; raise the limit on processes");
   }
 
   // Ages go by the store's clock alone.

@@ -330,6 +330,11 @@ class Decoder final : public RecordReader {
     return (content == Content::blank && !has_column) || keep(target, slot, member, content);
   }
 
+  static bool has_no_room(const Node& node, const Member& member) {
+    return node.is_full &&
+           (node.vital_keys.empty() || !std::ranges::contains(node.vital_keys, fold_case(member.key)));
+  }
+
   // Finds a place for a value that none of its key's typed columns took.
   bool keep(Object& target, const Slot* slot, const Member& member, Content content) {
     const Node& node = target.node;
@@ -353,12 +358,12 @@ class Decoder final : public RecordReader {
     if (slot != nullptr && slot->fallback) {
       const bool could_be_typed =
           content == Content::typed && (!token.is_container() || slot->columns.empty());
-      if (node.is_full || !could_be_typed) {
+      if (has_no_room(node, member) || !could_be_typed) {
         target.column.child(*slot->fallback).set_bytes(target.row, token.json);
         return true;
       }
     }
-    if (node.is_full && node.overflow) {
+    if (node.overflow && has_no_room(node, member)) {
       fmt::format_to(std::back_inserter(target.overflow), "{}\"{}\":{}", target.overflow.empty() ? '{' : ',',
                      member.written_key, token.json);
     } else {
@@ -382,7 +387,7 @@ class Decoder final : public RecordReader {
     }
     Content content{};
     if (!reader_.skip(member.token, content)) return false;
-    if (node.is_full) return keep(target, nullptr, member, content);
+    if (has_no_room(node, member)) return keep(target, nullptr, member, content);
     // The column stays with its exact spelling, whichever came first.
     if (member.key == slot.key) {
       report({&node, &slot, true, std::string(first_key), first.respelled_json});

@@ -79,6 +79,7 @@ void JsonPlan::compile_slots(Node& node, const ColumnNotes& notes, const Targets
   node.start_number = slot_count_++;
   node.is_full =
       options_.is_full(node.path, node.children.size(), note_of(node.path, notes).growths, leaves_);
+  if (node.is_full) node.vital_keys = options_.vital_keys(node.path, leaves_);
   node.slots.reserve(node.children.size());  // slot_by_key points into the slots.
   for (uint32_t index = 0; index < node.children.size(); ++index) {
     const Node& child = node.children[index];

@@ -49,6 +49,7 @@ class JsonPlan final : public Plan {
     std::optional<uint32_t> overflow;
     bool has_required = false;
     bool is_full = false;
+    std::vector<std::string> vital_keys;  // Only if it is full.
   };
 
   // With a `wrapper`, a record is the value of a field of that name. Where `bound` says how a writer's schema

@@ -28,6 +28,8 @@ struct Options {
   bool has_change_events = false;
   size_t record_bytes_max = 8_MiB;
   size_t columns_max = 2000;  // Leaves.
+  // The full names of those that say which row a record changes, and how.
+  std::vector<std::string> vital_fields{};
 
   [[nodiscard]] bool takes_null_values() const { return has_keyed_changes || keeps_null_values; }
   // Absent values take room in Arrow too, so a small record can fill many cells of a wide table.
@@ -43,6 +45,8 @@ struct Options {
     return leaves >= columns_max || growths >= growths_max() ||
            (!path.empty() && fields >= nested_fields_max());
   }
+  // The keys, in lower case, that get columns even when this struct is full.
+  [[nodiscard]] std::vector<std::string> vital_keys(const ColumnPath& path, size_t leaves) const;
 };
 
 }  // namespace calve::decode

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "avro/compression.h"
+#include "base/testing/no_more_threads.h"
 #include "base/testing/support.h"
 #include "files/byte_stream.h"
 #include "files/testing/reading.h"
@@ -206,6 +207,8 @@ TEST(Csv, BlocksAndThreadsChangeNothing) {
   }
   EXPECT_THAT(read_bytes(text + "1,2,3,4\r\n", {}, {.threads = 3}),
               FailsWith(ErrorKind::invalid, fmt::format("line {}:", 2 + 2 * rows)));
+  const calve::testing::NoMoreThreads limit;
+  EXPECT_EQ(must(read_bytes(text, {}, {.threads = 3})).rows.size(), rows);
 }
 
 TEST(Csv, ReadsCsvSpectrum) {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <mutex>
-#include <thread>
 
 #include "base/ranges.h"
+#include "base/threads.h"
 #include "files/byte_stream.h"
 #include "files/table.h"
 
@@ -127,7 +127,8 @@ Result<Findings> scan(const Table& table, const std::function<void(double)>& on_
   BlockDealer dealer(*blocks);
   {
     std::vector<std::jthread> helpers;
-    for (size_t i = 1; i < tallies.size(); ++i) helpers.emplace_back([&, i] { dealer.work(tallies[i], {}); });
+    for (size_t i = 1; i < tallies.size(); ++i)
+      helpers.push_back(try_thread([&, i] { dealer.work(tallies[i], {}); }));
     dealer.work(tallies[0], on_progress);
   }
   CALVE_TRY(dealer.outcome());

@@ -3,6 +3,7 @@
 #include <condition_variable>
 
 #include "base/log.h"
+#include "base/threads.h"
 #include "gateway/settings_file.h"
 #include "service/text_file.h"
 
@@ -72,7 +73,7 @@ void Watcher::start_checks() {
   for (const ClusterHandle& cluster : fleet_.configured()) {
     if (checks_.contains(cluster->id())) continue;
     checks_[cluster->id()] =
-        std::async(std::launch::async, [this, cluster] { fleet_.record_check(*cluster, cluster->check()); });
+        start_or_run([this, cluster] { fleet_.record_check(*cluster, cluster->check()); });
   }
 }
 

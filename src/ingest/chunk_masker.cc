@@ -114,7 +114,8 @@ class ChunkMasker::Pass {
   std::deque<std::string> held_;
 };
 
-ChunkMasker::ChunkMasker(const TableOptions& options, const shape::Shaper& shaper, const shape::Shape& shape)
+ChunkMasker::ChunkMasker(const TableOptions& options, const shape::Shaper& shaper,
+                         std::span<const shape::Shape> shapes)
     : shaping_(options.shaping),
       placeholder_(shaping_.decoding.has_change_events ? options.keying.unavailable_value : ""),
       is_keyed_by_kafka_(options.keying.has_index() && options.keying.key.empty()),
@@ -122,7 +123,7 @@ ChunkMasker::ChunkMasker(const TableOptions& options, const shape::Shaper& shape
                             fold_case(options.keying.key[0]) != "_kafka.key"),
       values_(shaper.known(shape::Part::value)),
       keys_(shaper.known(shape::Part::key)) {
-  shaping_.mask = shape::follow_renames(shaping_.mask, shape);
+  for (const shape::Shape& shape : shapes) shaping_.mask = shape::follow_renames(shaping_.mask, shape);
   const std::vector<std::string>& key = options.keying.key;
   const decode::MaskPlace* place = key.size() == 1 ? shaping_.mask->fields().find(key[0]) : nullptr;
   if (place != nullptr) of_plain_keys_ = place->rule;

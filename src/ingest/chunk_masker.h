@@ -27,8 +27,8 @@ struct MaskedChunk {
 // A table's mask, for the schemas known so far. Immutable.
 class ChunkMasker {
  public:
-  // By the shape, it also knows a field by its other names.
-  ChunkMasker(const TableOptions& options, const shape::Shaper& shaper, const shape::Shape& shape);
+  // By the shapes, it also knows a field by its other names.
+  ChunkMasker(const TableOptions& options, const shape::Shaper& shaper, std::span<const shape::Shape> shapes);
 
   // The records before `begin` are left empty.
   [[nodiscard]] MaskedChunk mask(const RecordChunk& chunk, size_t begin) const;

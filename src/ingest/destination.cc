@@ -3,6 +3,7 @@
 #include "ingest/departure.h"
 #include "ingest/offset_plan.h"
 #include "ingest/quality_tally.h"
+#include "ingest/source_columns.h"
 #include "ingest/table_setup.h"
 
 namespace calve::ingest {
@@ -107,11 +108,28 @@ Result<TableView> Destination::fit(const RecordChunk& chunk, size_t begin) {
   return view_of(CALVE_TRY(fitter_.fit(table, chunk, begin)));
 }
 
+// One table that is gone or damaged must not stop the route.
+Result<std::vector<shape::Shape>> Destination::shapes_of_routed_tables() {
+  const catalog::Table own = CALVE_TRY(table::load_same_table(environment_.catalog, options_->name, uuid_));
+  std::vector<shape::Shape> shapes;
+  for (const catalog::TableName& name : CALVE_TRY(read_ledger(*own.metadata)).tables) {
+    Result<shape::Shape> shape = environment_.catalog.load(name).and_then([&](const catalog::Table& table) {
+      return shape_of_records(*table.metadata, options_->route->options_for(name, options_->topics));
+    });
+    if (!shape && shape.error().is_transient()) return std::unexpected(shape.error());
+    // Only a schema can rename a field.
+    if (shape && !(shape->value.history.versions.empty() && shape->key.history.versions.empty()))
+      shapes.push_back(*std::move(shape));
+  }
+  return shapes;
+}
+
 // A route reads too little of a record to mask it, and its reasons may quote any of it.
 Result<DeadLetters> Destination::mask_unroutable(const DeadLetters& letters) {
+  if (letters.empty()) return letters;
   RecordChunk records = letters.records();
   records.finish();
-  const MaskedChunk masked = CALVE_TRY(letter_masker_->mask(records));
+  const MaskedChunk masked = CALVE_TRY(letter_masker_->mask(records, CALVE_TRY(shapes_of_routed_tables())));
   DeadLetters safe;
   for (size_t index = 0; index < records.size(); ++index) {
     const auto withheld = std::ranges::lower_bound(masked.withheld, index, {}, &decode::Reject::record);

@@ -53,6 +53,7 @@ class Destination {
  private:
   Result<catalog::Table> load_or_create();
   Result<TableView> view_of(const catalog::Table& table);
+  Result<std::vector<shape::Shape>> shapes_of_routed_tables();
   Result<DeadLetters> mask_unroutable(const DeadLetters& letters);
   Result<table::Commit> prepare(Batch& batch, const Marks& marks);
 

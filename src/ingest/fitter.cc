@@ -79,9 +79,8 @@ Result<catalog::Table> Fitter::fit(catalog::Table table, const RecordChunk& chun
   MaskedChunk masked;
   if (options_.shaping.mask) {
     // As the layout masks them, or it would ask for the same again.
-    const shape::Shape known = CALVE_TRY(options_.refining.transform ? source_shape(*table.metadata, options_)
-                                                                     : shape::shape_of(*table.metadata));
-    masked = ChunkMasker(options_, shaper_, known).mask(chunk, begin);
+    const shape::Shape known = CALVE_TRY(shape_of_records(*table.metadata, options_));
+    masked = ChunkMasker(options_, shaper_, {&known, 1}).mask(chunk, begin);
     records = masked.to_decode(begin);
   }
   if (!options_.refining.transform) {
@@ -128,13 +127,16 @@ Result<std::vector<Fitter::Part>> Fitter::decode(catalog::Table& table, const Re
   return parts;
 }
 
-Result<MaskedChunk> Fitter::mask(const RecordChunk& chunk) {
+Result<MaskedChunk> Fitter::mask(const RecordChunk& chunk, std::vector<shape::Shape> shapes) {
   const auto all = std::make_shared<RecordChunk>();
   MaskedChunk masked{all};
   std::vector<kafka::Header> headers;
   while (all->size() < chunk.size()) {
-    CALVE_TRY(shaper_.learn(chunk.to_decode(all->size())));
-    const MaskedChunk part = ChunkMasker(options_, shaper_, {}).mask(chunk, all->size());
+    const std::vector<shape::Record> records = chunk.to_decode(all->size());
+    CALVE_TRY(shaper_.learn(records));
+    // These may be the first records of the version that renames a field.
+    for (shape::Shape& shape : shapes) shape = shaper_.fit(shape, records).value_or(shape);
+    const MaskedChunk part = ChunkMasker(options_, shaper_, shapes).mask(chunk, all->size());
     if (part.failure) return std::unexpected(*part.failure);
     add_all(masked.withheld, part.withheld);
     for (size_t index = all->size(); index < part.records->size(); ++index) {

@@ -36,8 +36,8 @@ class Fitter {
   // All of the chunk, fitting `table` as it goes.
   Result<std::vector<Part>> decode(catalog::Table& table, const RecordChunk& chunk);
 
-  // All of the chunk, for a table that has a mask.
-  Result<MaskedChunk> mask(const RecordChunk& chunk);
+  // All of the chunk, for a table that has a mask. `shapes` tell the other names of its fields.
+  Result<MaskedChunk> mask(const RecordChunk& chunk, std::vector<shape::Shape> shapes);
 
  private:
   Result<catalog::Table> fit_transformed(catalog::Table table, const RecordChunk& chunk, size_t begin);

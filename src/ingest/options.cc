@@ -18,9 +18,10 @@ void apply_keying(TableOptions& options) {
   shaping.decoding.has_keyed_changes = keying.is_mirror();
   shaping.decoding.has_change_events = keying.mode == upsert::Mode::debezium;
   shaping.gives_former_rows = keying.mode == upsert::Mode::debezium && !keying.key.empty();
-  shaping.named_columns.insert(keying.key.begin(), keying.key.end());
-  shaping.named_columns.insert(keying.order_by.begin(), keying.order_by.end());
-  if (keying.delete_when) shaping.named_columns.insert(keying.delete_when->column);
+  std::vector<std::string>& vital = shaping.decoding.vital_fields = keying.key;
+  add_all(vital, keying.order_by);
+  if (keying.delete_when) vital.push_back(keying.delete_when->column);
+  add_all(shaping.named_columns, vital);
 }
 
 TableOptions history_of(const TableOptions& mirror) {
@@ -32,7 +33,7 @@ TableOptions history_of(const TableOptions& mirror) {
   history.sort_by.reset();
   history.keying = {};
   history.refining = {};
-  history.shaping.sql_words.clear();
+  history.shaping.sql = {};
   history.keying.unavailable_value = mirror.keying.unavailable_value;
   // It keeps the mirror's masks, and none of its SQL.
   if (const auto logic = history.properties.find(table::provenance_property);

@@ -85,7 +85,7 @@ Result<std::shared_ptr<const RowLayout>> RowLayout::of(const catalog::Table& tab
       shares_files && !has_transform ? last->source_schema_ : table::to_arrow(layout->source_);
   layout->is_source_stored_ = !has_transform || metadata.properties.contains(source_columns_property);
   layout->decoder_ = shaper.decoder(shape);
-  if (options.shaping.mask) layout->masker_.emplace(options, shaper, shape);
+  if (options.shaping.mask) layout->masker_.emplace(options, shaper, std::span(&shape, 1));
   if (options.refining.has_sql()) {
     layout->refinery_ =
         std::make_shared<Refinery>(options, metadata, layout->source_, shape.value.notes, context.copies);

@@ -54,6 +54,10 @@ Result<shape::Shape> source_shape(const iceberg::TableMetadata& table, const Tab
   return *std::move(shape);
 }
 
+Result<shape::Shape> shape_of_records(const iceberg::TableMetadata& table, const TableOptions& options) {
+  return options.refining.transform ? source_shape(table, options) : shape::shape_of(table);
+}
+
 iceberg::TableChange plan_source_shape(const iceberg::TableMetadata& table, const TableOptions& options,
                                        const shape::Shape& shape) {
   iceberg::Schema schema{.fields = with_added_columns(shape, {}, options)};

@@ -12,7 +12,10 @@ constexpr std::string_view source_columns_property = "calve.source-columns";
 // With the declared columns.
 Result<shape::Shape> source_shape(const iceberg::TableMetadata& table, const TableOptions& options);
 
-// The change that stores it. It has no updates if the table has it.
+// That for a table with a transform, and the table's own for any other.
+Result<shape::Shape> shape_of_records(const iceberg::TableMetadata& table, const TableOptions& options);
+
+// The change that stores a source's shape. It has no updates if the table has it.
 iceberg::TableChange plan_source_shape(const iceberg::TableMetadata& table, const TableOptions& options,
                                        const shape::Shape& shape);
 

@@ -145,6 +145,19 @@ Result<iceberg::TableChange> plan_mirroring(const TableMetadata& source, const c
   return change;
 }
 
+// One that the source has dropped keeps its name, unless that is now another's.
+void take_names(std::vector<iceberg::Field>& archived, const std::vector<iceberg::Field>& current) {
+  for (iceberg::Field& field : archived) {
+    if (const auto same = std::ranges::find(current, field.id, &iceberg::Field::id); same != current.end()) {
+      field.name = same->name;
+      take_names(field.type.fields, same->type.fields);
+    } else if (const auto heir = std::ranges::find(current, field.name, &iceberg::Field::name);
+               heir != current.end() && std::ranges::contains(archived, heir->id, &iceberg::Field::id)) {
+      field.name += "__dropped";
+    }
+  }
+}
+
 Result<std::optional<catalog::Table>> search_by_uuid(catalog::Catalog& catalog, const std::string& uuid) {
   for (const catalog::TableName& name : CALVE_TRY(catalog.list())) {
     Result<catalog::Table> table = catalog.load(name);
@@ -227,6 +240,16 @@ Result<catalog::Table> prepare_archive(const catalog::Table& source, const Archi
         iceberg::SetProperties{{{std::string(mirrored_rebuild_property), std::to_string(rebuilt_at)}}});
   }
   return change.updates.empty() ? archive : environment.catalog.commit(archive.name, change);
+}
+
+Result<std::vector<iceberg::Field>> archived_columns_as_named_in(const catalog::Table& source,
+                                                                 const catalog::Table& archive) {
+  std::vector<iceberg::Field> fields = archive.metadata->schema().fields;
+  const int64_t rebuilt_at = CALVE_TRY(table::read_last_progress(source)).rebuild_sequence;
+  // A rebuild gives the ids to other columns.
+  if (archive.metadata->number_property(mirrored_rebuild_property, 0) >= rebuilt_at)
+    take_names(fields, source.metadata->schema().fields);
+  return fields;
 }
 
 Result<> hand_over(const catalog::Table& source, const catalog::Table& archive,

@@ -18,6 +18,10 @@ Result<> check_archive_name(const catalog::Table& source, const Archive& options
 Result<catalog::Table> prepare_archive(const catalog::Table& source, const Archive& options,
                                        Environment environment);
 
+// The archive's columns by the names that `source` has for them, which it takes only when rows next move.
+Result<std::vector<iceberg::Field>> archived_columns_as_named_in(const catalog::Table& source,
+                                                                 const catalog::Table& archive);
+
 // Makes `commit`, which is to `source`, hand these files over. The last hand-over must have been received.
 Result<> hand_over(const catalog::Table& source, const catalog::Table& archive,
                    std::span<const iceberg::DataFile> files, Environment environment, table::Commit& commit);

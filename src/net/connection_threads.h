@@ -4,9 +4,9 @@
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <system_error>
-#include <thread>
 #include <vector>
+
+#include "base/threads.h"
 
 namespace calve::net {
 
@@ -33,12 +33,11 @@ class ConnectionThreads {
   void finish() { threads_.clear(); }
 
  private:
-  // False where the system allows no more, as under a container's limit on processes.
-  bool add_thread() try {
-    threads_.emplace_back([this](const std::stop_token& stop) { serve(stop); });
+  bool add_thread() {
+    std::jthread thread = try_thread([this](const std::stop_token& stop) { serve(stop); });
+    if (!thread.joinable()) return false;
+    threads_.push_back(std::move(thread));
     return true;
-  } catch (const std::system_error&) {
-    return false;
   }
 
   void serve(const std::stop_token& stop) {

@@ -12,7 +12,7 @@
 #include "maintain/commit.h"
 #include "maintain/reachability.h"
 #include "operations/kafka_columns.h"
-#include "table/conform.h"
+#include "table/columns.h"
 #include "table/key_files.h"
 #include "table/provenance.h"
 #include "upsert/signature.h"
@@ -131,7 +131,7 @@ Result<> Erasure::find_records(std::string secret) {
     key_names.insert(CALVE_TRY(upsert::stored_keying(*target.table.metadata)).options.key);
   for (const Target& target : scope_.targets) {
     sieves_.push_back(CALVE_TRY(
-        in_context(format_as(target.table.name), Sieve::of(target, condition_, erased_, key_names))));
+        in_context(format_as(target.table.name), Sieve::of(scope_, target, condition_, erased_, key_names))));
   }
 
   for (const auto& [target, sieve] : std::views::zip(scope_.targets, sieves_)) {
@@ -209,9 +209,9 @@ Result<> Erasure::mark_by_key(const Target& target, const Sieve& sieve, const ar
 
 Result<int64_t> Erasure::remove_rows(Target& target, const Sieve& sieve) {
   Reviser::Revision revision{.erases = true};
-  add_all(revision.columns, sieve.fields() | std::views::transform(&iceberg::Field::name));
+  add_all(revision.columns, sieve.stored_fields() | std::views::transform(&iceberg::Field::name));
   revision.edit = [&](const Batch& rows) -> Result<Batch> {
-    const Batch seen = CALVE_TRY(table::conform(*rows, sieve.fields()));
+    const Batch seen = CALVE_TRY(sieve.select(*rows));
     if (CALVE_TRY(note_origins(sieve, *seen, erased_))) {
       // Once these rows have gone, a run that begins anew could not find their records in other tables.
       CALVE_TRY(erased_.store(services_.control));

@@ -2,6 +2,7 @@
 
 #include "ingest/continuity.h"
 #include "ingest/ledger.h"
+#include "maintain/archive.h"
 #include "sql/syntax.h"
 #include "table/own_table.h"
 #include "table/provenance.h"
@@ -163,6 +164,14 @@ Result<ErasureScope> ErasureScope::of(catalog::Catalog& catalog, std::span<const
   for (const catalog::TableName& name : named)
     CALVE_TRY(in_context(format_as(name), scoper.add_named(CALVE_TRY(catalog.load(name)))));
   return scoper.finish();
+}
+
+Result<std::vector<iceberg::Field>> ErasureScope::columns_of(const Target& target) const {
+  for (const Target& source : targets) {
+    if (maintain::is_archive_of(target.table, source.table))
+      return maintain::archived_columns_as_named_in(source.table, target.table);
+  }
+  return target.table.metadata->schema().fields;
 }
 
 }  // namespace calve::operations

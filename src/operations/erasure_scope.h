@@ -20,6 +20,9 @@ struct ErasureScope {
     bool is_named = false;
   };
 
+  // Those of its table, by the names that a condition has for them.
+  [[nodiscard]] Result<std::vector<iceberg::Field>> columns_of(const Target& target) const;
+
   std::vector<Target> targets;             // Each after the table that feeds it.
   std::vector<catalog::TableName> models;  // Computed from those, or from one another.
   table::Sources sources;                  // The named tables' topics, as far as any target has read them.

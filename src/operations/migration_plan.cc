@@ -61,8 +61,9 @@ class Planner {
       for (const Field* member : families.at(key_of(path, field))) {
         for (const uint32_t version : note_of(path, *member).versions) lacking.erase(version);
       }
-      // A row's partition would change with its value.
-      if (!lacking.empty() && !target.source->default_json.empty() && !is_layout_source(field)) {
+      // A row's partition, order or age would change with its value.
+      if (!lacking.empty() && !target.source->default_json.empty() &&
+          !shape::is_relied_on(field, child_path(path, field.name), columns_, rules_)) {
         MigrationPlan::Fill fill{path, {columns_, child_path(path, field.name), field}, target, lacking};
         fill.bound.column = 0;
         if (ValueBuilder(fill.column, &fill.bound).add(target.source->default_json))
@@ -107,9 +108,12 @@ class Planner {
   void plan_fold(const Family& family, const ColumnPath& parent, bool is_pinned, auto is_current) {
     MigrationPlan::Fold& fold = plan_.folds.emplace_back(parent);
     const auto current = std::ranges::count_if(family, is_current);
+    // SQL that computes with a column would fail on text.
+    const bool is_in_sql = shape::is_named_in_sql(child_path(parent, family[0]->name), rules_);
     for (const auto [index, field] : std::views::enumerate(family)) {
       fold.members.push_back({{columns_, child_path(parent, field->name), *field}});
-      if ((current == 0 || (current == 1 && is_current(field))) && (!is_pinned || index == 0))
+      const bool may_take_over = !is_pinned && !(is_in_sql && field->type.id == TypeId::string);
+      if ((current == 0 || (current == 1 && is_current(field))) && (index == 0 || may_take_over))
         fold.candidates.push_back(index);
     }
     if (std::ranges::any_of(family, [&](const Field* field) { return is_layout_source(*field); }))
@@ -136,18 +140,18 @@ const MigrationPlan::Fold::Member* MigrationPlan::Fold::target() const {
 
 Result<MigrationPlan> MigrationPlan::of(const shape::Columns& columns, const shape::Options& options,
                                         const std::vector<std::string>& kept_columns) {
-  shape::Rules rules(options, shape::Part::value);
+  const shape::Rules rules(options, shape::Part::value);
+  shape::Rules keeping = rules;
   const iceberg::Schema schema{.fields = columns.fields};
   for (const std::string& name : kept_columns) {
     if (!schema.resolve(name)) {
       return fail(ErrorKind::invalid, "there is no column '{}' to keep; did you mean '{}'?", excerpt(name),
                   schema.nearest_name(name));
     }
-    rules.named_columns.insert(name);
+    keeping.named_columns.insert(name);
   }
   MigrationPlan plan{columns.history};
-  Planner planner(columns, rules, plan);
-  planner.plan_drops_and_folds(columns.fields, {}, rules.declared);
+  Planner(columns, keeping, plan).plan_drops_and_folds(columns.fields, {}, rules.declared);
   // Under a declared schema a null may be a value that was ignored, not one that was never there.
   if (rules.is_closed()) return plan;
   for (const auto [index, lineage] : std::views::enumerate(columns.history.lineages)) {
@@ -158,7 +162,7 @@ Result<MigrationPlan> MigrationPlan::of(const shape::Columns& columns, const sha
       if (its.lineage == index) versions.insert(version);
     }
     if (const auto root = shape::bind(*outline, lineage.newest, columns, rules))
-      planner.plan_fills(*root, columns.fields, {}, versions);
+      Planner(columns, rules, plan).plan_fills(*root, columns.fields, {}, versions);
   }
   return plan;
 }

@@ -7,6 +7,8 @@
 #include "ingest/added_columns.h"
 #include "ingest/dead_letters.h"
 #include "operations/kafka_columns.h"
+#include "table/arrow_schema.h"
+#include "table/conform.h"
 
 namespace calve::operations {
 namespace {
@@ -54,21 +56,24 @@ Result<Condition> Condition::parse(const std::string& text, std::shared_ptr<sql:
   return Condition{std::move(sandbox), std::move(query), Mentions::of(tree)};
 }
 
-Result<Sieve> Sieve::of(const ErasureScope::Target& target, const Condition& condition,
-                        const ingest::Erased& erased, const std::set<ingest::KeyNames>& more) {
+Result<Sieve> Sieve::of(const ErasureScope& scope, const ErasureScope::Target& target,
+                        const Condition& condition, const ingest::Erased& erased,
+                        const std::set<ingest::KeyNames>& more) {
   const bool has_letters = target.test == ErasureScope::Target::Test::text;
   const bool has_columns = target.test == ErasureScope::Target::Test::condition;
-  const iceberg::Schema& schema = target.table.metadata->schema();
+  const iceberg::Schema schema{.fields = CALVE_TRY(scope.columns_of(target))};
   std::set<std::string> names{std::string(shape::kafka_column), std::string(shape::key_column)};
   for (const std::string& name : more | std::views::join)
     names.insert({name, split(name, '.')[0], name + std::string(decode::remainder_suffix)});
   Sieve sieve;
   sieve.erased_ = &erased;
   sieve.owner_ = ingest::key_owner(target.table);
-  for (const iceberg::Field& field : schema.fields) {
+  for (const auto [field, stored] : std::views::zip(schema.fields, target.table.metadata->schema().fields)) {
     const bool is_asked_about = condition.query.may_read_any_column || condition.query.mentions(field.name);
-    if (names.contains(fold_case(field.name)) || has_letters || (has_columns && is_asked_about))
+    if (names.contains(fold_case(field.name)) || has_letters || (has_columns && is_asked_about)) {
       sieve.fields_.push_back(field);
+      sieve.stored_fields_.push_back(stored);
+    }
     sieve.knows_origins_ |= ingest::has_shape_of(field, ingest::kafka_field());
   }
   if (has_letters) {
@@ -82,6 +87,15 @@ Result<Sieve> Sieve::of(const ErasureScope::Target& target, const Condition& con
   if (!target.is_named || !absent) return sieve;
   return fail(ErrorKind::invalid, "it has no column '{}'; did you mean '{}'?", printable(excerpt(*absent)),
               printable(schema.nearest_name(*absent)));
+}
+
+Result<std::shared_ptr<arrow::RecordBatch>> Sieve::select(const arrow::RecordBatch& stored) const {
+  auto rows = CALVE_TRY(table::conform(stored, stored_fields_));
+  if (fields_ == stored_fields_) return rows;
+  arrow::ArrayVector columns;
+  for (const auto [column, field] : std::views::zip(rows->columns(), fields_))
+    columns.push_back(column->View(table::to_arrow(field.type)).ValueOrDie());
+  return arrow::RecordBatch::Make(table::to_arrow(fields_), rows->num_rows(), std::move(columns));
 }
 
 std::optional<std::string> Sieve::absent_column() const {
@@ -107,7 +121,7 @@ Result<std::vector<bool>> Sieve::find_all(const arrow::RecordBatch& rows) const 
 
 Result<> Sieve::scan(const catalog::Table& table, const Visitor& visit) const {
   const table::Version version = table::Version::current(table);
-  table::ScanReader reader(version, fields_);
+  table::ScanReader reader(version, stored_fields_);
   for (const table::FileTask& task : CALVE_TRY(table::plan_scan(version)).tasks) {
     const roaring::Roaring64Map live = CALVE_TRY(reader.live_positions(task));
     const table::FileTask whole{task.file, task.data_sequence_number};
@@ -117,7 +131,7 @@ Result<> Sieve::scan(const catalog::Table& table, const Visitor& visit) const {
       is_live.reserve(read->positions.size());
       for (const int64_t position : read->positions)
         is_live.push_back(live.contains(static_cast<uint64_t>(position)));
-      CALVE_TRY(visit(*read->batch, is_live));
+      CALVE_TRY(visit(*CALVE_TRY(select(*read->batch)), is_live));
     }
   }
   return {};

@@ -22,11 +22,16 @@ struct Condition {
 class Sieve {
  public:
   // `condition` and `erased` must outlive it. It also reads the columns named in `more`.
-  static Result<Sieve> of(const ErasureScope::Target& target, const Condition& condition,
-                          const ingest::Erased& erased, const std::set<ingest::KeyNames>& more);
+  static Result<Sieve> of(const ErasureScope& scope, const ErasureScope::Target& target,
+                          const Condition& condition, const ingest::Erased& erased,
+                          const std::set<ingest::KeyNames>& more);
 
   // Those that it reads, of the table's top-level ones.
   [[nodiscard]] const std::vector<iceberg::Field>& fields() const { return fields_; }
+  // The same, by the names that they have in the table, which in an archive may be earlier ones.
+  [[nodiscard]] const std::vector<iceberg::Field>& stored_fields() const { return stored_fields_; }
+  // From a batch that has those to one with just fields().
+  [[nodiscard]] Result<std::shared_ptr<arrow::RecordBatch>> select(const arrow::RecordBatch& stored) const;
   [[nodiscard]] bool knows_origins() const { return knows_origins_; }
   // Whether what find_requested() finds is sure enough to take the records' rows from other tables too.
   [[nodiscard]] bool names_records() const {
@@ -45,6 +50,7 @@ class Sieve {
 
  private:
   std::vector<iceberg::Field> fields_;
+  std::vector<iceberg::Field> stored_fields_;
   std::shared_ptr<const sql::RowQuery> query_;
   const Mentions* mentions_ = nullptr;
   const ingest::Erased* erased_ = nullptr;

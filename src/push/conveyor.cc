@@ -1,8 +1,7 @@
 #include "push/conveyor.h"
 
-#include <thread>
-
 #include "base/text.h"
+#include "base/threads.h"
 
 namespace calve::push {
 
@@ -16,7 +15,7 @@ Result<int64_t> Conveyor::run() {
     std::vector<std::jthread> helpers;
     helpers.reserve(setup_.threads);
     for (size_t thread = 1; thread < setup_.threads; ++thread)
-      helpers.emplace_back([&, thread] { work(cargo_of(thread)); });
+      helpers.push_back(try_thread([&, thread] { work(cargo_of(thread)); }));
     work(cargo_of(0));
   }
   if (failure_) return std::unexpected(*failure_);

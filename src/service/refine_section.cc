@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "refine/lookups.h"
 #include "service/expect_section.h"
+#include "sql/absent_columns.h"
 #include "sql/row_sql.h"
 #include "table/provenance.h"
 
@@ -93,6 +94,18 @@ Result<> set_null_values(const YamlNode& node, ingest::TableOptions& table) {
   return {};
 }
 
+shape::SqlNames names_in(const refine::Options& refining) {
+  shape::SqlNames names;
+  if (refining.transform) names = {refining.transform->words, sql::names_read_by(refining.transform->query)};
+  // Expectations are about the transform's columns, which only a * takes from the records.
+  const bool see_records = !refining.transform || refining.transform->may_read_any_column;
+  for (const refine::Expectation& expectation : refining.expectations) {
+    add_all(names.mentioned, expectation.failing->words);
+    if (see_records) add_all(names.read, sql::names_read_by(expectation.failing->query));
+  }
+  return names;
+}
+
 }  // namespace
 
 Result<sql::Source> read_sql(const YamlNode& node) {
@@ -135,9 +148,7 @@ Result<> set_refining(const RefineSection& section, const Setting& setting, inge
   refining.watches_quality = section.quality.value_or(!refining.expectations.empty());
   if (section.keep_nulls) CALVE_TRY(set_null_values(*section.keep_nulls, table));
 
-  table.shaping.sql_words = refining.transform ? refining.transform->words : std::set<std::string>();
-  for (const refine::Expectation& expectation : refining.expectations)
-    add_all(table.shaping.sql_words, expectation.failing->words);
+  table.shaping.sql = names_in(refining);
 
   table::Provenance provenance{.sql = section.written_sql};
   CALVE_TRY(set_mask(section, setting, table, provenance));

@@ -68,7 +68,9 @@ class Grower {
   void meet(const Demand& demand) {
     const Homeless& first = *demand.first;
     const ColumnPath& parent = first.parent->path;
-    if (is_full(parent)) {
+    const bool is_vital = std::ranges::contains(options_.vital_keys(parent, leaves_), fold_case(first.key));
+    const auto has_room = [&] { return is_vital || !is_full(parent); };
+    if (!has_room()) {
       if (!first.parent->overflow && overflowed_.insert(parent).second) {
         add_json(parent, "_overflow", "", Role::overflow);
       }
@@ -86,17 +88,17 @@ class Grower {
     JsonShape shape = std::move(seen).value_or(JsonShape{});
     if (options_.has_change_events && !has_column) join_variable_decimals(shape);
     if (!has_column && shape.kind != Kind::none) {
-      add_primary(parent, key, shape);
+      add_primary(parent, key, shape, is_vital);
       return;
     }
     for (const TypeId id : shape.scalar_types) {
-      if (is_full(parent)) return;
+      if (!has_room()) return;
       const std::string name = id == TypeId::decimal ? "decimal" : to_string(Type{id});
       editor_.add(parent, key, "__" + name, scalar_type(id), {.role = Role::sibling});
       ++leaves_;
     }
     const bool needs_json = shape.has_non_scalars || shape.scalar_types.empty();
-    if (needs_json && (slot == nullptr || !slot->fallback) && !is_full(parent)) {
+    if (needs_json && (slot == nullptr || !slot->fallback) && has_room()) {
       add_json(parent, key, "__json", Role::sibling);
     }
   }
@@ -112,8 +114,9 @@ class Grower {
     ++leaves_;
   }
 
-  void add_primary(const ColumnPath& parent, const std::string& key, const JsonShape& shape) {
-    if (leaves_ + leaves_of(shape, parent.size()) > options_.columns_max) {
+  void add_primary(const ColumnPath& parent, const std::string& key, const JsonShape& shape, bool is_vital) {
+    const size_t leaves = leaves_of(shape, parent.size());
+    if (leaves_ + leaves > options_.columns_max && !(is_vital && leaves <= options_.columns_max)) {
       add_json(parent, key, "", Role::primary);
     } else {
       fill(editor_.add(parent, key, "", outline_of(shape, parent.size())), shape);

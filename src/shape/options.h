@@ -33,6 +33,12 @@ struct PartOptions {
   std::vector<SchemaFile> files;
 };
 
+// What a transform and expectations may call columns, in lower case.
+struct SqlNames {
+  std::set<std::string> mentioned;  // Any word or text in them.
+  std::set<std::string> read;
+};
+
 // How records become columns.
 struct Options {
   [[nodiscard]] const PartOptions& of(Part part) const { return part == Part::value ? value : key; }
@@ -44,7 +50,7 @@ struct Options {
   Compatibility compatibility = Compatibility::lossless;
   // Full names that the configuration uses, and that a rename must therefore leave alone.
   std::set<std::string> named_columns;
-  std::set<std::string> sql_words;  // Those of a transform and of expectations, which may be such names.
+  SqlNames sql;
   // Each version is matched to the declared columns by itself, so that what a record gives never depends on
   // which others came first.
   bool has_no_history = false;
@@ -61,11 +67,12 @@ struct Rules {
         compatibility(options.compatibility),
         named_columns(part == Part::value ? options.named_columns : std::set<std::string>{}) {
     if (part == Part::value) {
-      sql_words = options.sql_words;
+      sql = options.sql;
       return;
     }
     decoding.mode = decode::SchemaMode::inferred;
     decoding.has_change_events = false;
+    decoding.vital_fields.clear();
   }
   [[nodiscard]] bool is_closed() const { return decoding.mode == decode::SchemaMode::declared; }
 
@@ -73,7 +80,7 @@ struct Rules {
   std::vector<DeclaredColumn> declared;
   Compatibility compatibility;
   std::set<std::string> named_columns;
-  std::set<std::string> sql_words;
+  SqlNames sql;
 };
 
 }  // namespace calve::shape

@@ -141,9 +141,9 @@ class Uniter {
         const auto is_anothers = [&](uint32_t other) {
           return !columns_.history.are_kin(version_, other) && columns_.history.is_newest(other);
         };
-        // SQL that has the new name too is ready for it.
-        const bool is_needed_by_sql = is_named_in_sql(child_path(path, field.name), rules_) &&
-                                      !rules_.sql_words.contains(fold_case(source.name));
+        const bool is_sql_ready = rules_.sql.read.contains(fold_case(source.name)) &&
+                                  !rules_.sql.read.contains(fold_case(field.name));
+        const bool is_needed_by_sql = !is_sql_ready && is_named_in_sql(child_path(path, field.name), rules_);
         return is_needed_by_sql || is_relied_on(field, child_path(path, field.name), columns_, rules_) ||
                std::ranges::any_of(columns_.note_at(child_path(path, field.name)).versions, is_anothers);
       };
@@ -246,8 +246,8 @@ void mark_deprecated(Columns& columns) { mark_within(columns.fields, {}, columns
 bool is_deprecated(const Field& field) { return field.doc.starts_with(deprecation); }
 
 bool is_named_in_sql(const ColumnPath& path, const Rules& rules) {
-  return rules.sql_words.contains(fold_case(path.front())) &&
-         rules.sql_words.contains(fold_case(path.back()));
+  return rules.sql.mentioned.contains(fold_case(path.front())) &&
+         rules.sql.mentioned.contains(fold_case(path.back()));
 }
 
 bool is_relied_on(const Field& field, const ColumnPath& path, const Columns& columns, const Rules& rules) {

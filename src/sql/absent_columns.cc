@@ -39,12 +39,13 @@ std::string natural_name(const Tree& node) {
   return key.contains("value") && key["value"].is_string() ? key["value"].get<std::string>() : "";
 }
 
+std::vector<std::string> names_at(const Tree& node) {
+  if (has(node, "type", "JOIN")) return node.at("using_columns");
+  return is_extraction(node) ? std::vector{natural_name(node)} : column_of(node);
+}
+
 bool names(const Tree& node, const std::string& name) {
-  const auto has_it = [&](const std::vector<std::string>& parts) {
-    return std::ranges::contains(parts, name, fold_case);
-  };
-  if (has(node, "type", "JOIN")) return has_it(node.at("using_columns"));
-  return has_it(column_of(node)) || (is_extraction(node) && fold_case(natural_name(node)) == name);
+  return std::ranges::contains(names_at(node), name, fold_case);
 }
 
 void find_places(const Tree& node, const Place& place, const std::string& name, std::vector<Place>& found) {
@@ -181,6 +182,15 @@ class Blanker {
 };
 
 }  // namespace
+
+std::set<std::string> names_read_by(const Tree& query) {
+  std::set<std::string> read;
+  contains(query, [&](const Tree& node) {
+    for (const std::string& name : names_at(node)) read.insert(fold_case(name));
+    return false;
+  });
+  return read;
+}
 
 Result<LenientQuery> bind_leniently(Connection& connection, Tree query, const std::set<std::string>& known) {
   return Blanker(connection, std::move(query)).run(known);

@@ -7,6 +7,9 @@
 
 namespace calve::sql {
 
+// Those of columns and of their fields, in lower case. A name that it only gives is not among them.
+std::set<std::string> names_read_by(const Tree& query);
+
 // A field that no record has had yet has no column, and SQL that names it should see null.
 struct LenientQuery {
   std::string sql;

@@ -2,13 +2,19 @@
 
 #include <condition_variable>
 #include <mutex>
-#include <thread>
+
+#include "base/threads.h"
 
 namespace calve::sql {
 namespace {
 
 // It polls, so that starting a query wakes no thread.
 struct Watchdog {
+  // If the system refuses, a later query asks again.
+  void start() {
+    if (!thread.joinable()) thread = try_thread([this](const std::stop_token& stop) { patrol(stop); });
+  }
+
   void patrol(const std::stop_token& stop) {
     std::condition_variable_any never;
     std::unique_lock lock(mutex);
@@ -22,7 +28,7 @@ struct Watchdog {
 
   std::mutex mutex;
   std::list<TimeLimit::Watch> watches;
-  std::jthread thread{[this](const std::stop_token& stop) { patrol(stop); }};
+  std::jthread thread;
 };
 
 Watchdog& watchdog() {
@@ -34,6 +40,7 @@ Watchdog& watchdog() {
 
 TimeLimit::TimeLimit(const Connection& connection, Duration limit, std::stop_token stop) {
   const std::scoped_lock lock(watchdog().mutex);
+  watchdog().start();
   std::list<Watch>& watches = watchdog().watches;
   watch_ =
       watches.insert(watches.end(), {connection.get(), system_clock().uptime() + limit, std::move(stop)});

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <deque>
-#include <future>
 #include <mutex>
 #include <ranges>
 
 #include "base/retry.h"
 #include "base/text.h"
+#include "base/threads.h"
 
 namespace calve::storage {
 namespace {
@@ -112,15 +112,14 @@ class Writer final : public ObjectWriter {
           CALVE_TRY(object_.call("write", [&] { return object_.service->begin_upload(object_.address); }));
     }
     object_.transfers->part_slots.acquire();
-    parts_.push_back(std::async(
-        std::launch::async, [this, number = ++part_count_, bytes = std::exchange(filling_, {})] mutable {
-          Result<std::string> receipt = object_.call("write", [&] {
-            return object_.service->upload_part(object_.address, *upload_, number, bytes);
-          });
-          std::string().swap(bytes);
-          object_.transfers->part_slots.release();
-          return receipt;
-        }));
+    const auto bytes = std::make_shared<std::string>(std::exchange(filling_, {}));
+    parts_.push_back(start_or_run([this, number = ++part_count_, bytes] {
+      Result<std::string> receipt = object_.call(
+          "write", [&] { return object_.service->upload_part(object_.address, *upload_, number, *bytes); });
+      std::string().swap(*bytes);
+      object_.transfers->part_slots.release();
+      return receipt;
+    }));
     return {};
   }
 
@@ -256,7 +255,7 @@ class BucketStore final : public ObjectStore {
   Result<> remove_concurrently(std::span<const std::string> locations) {
     std::vector<std::future<Result<>>> shares;
     for (const auto share : locations | std::views::chunk(locations.size() / removals_at_once + 1))
-      shares.push_back(std::async(std::launch::async, [=, this] { return ObjectStore::remove_all(share); }));
+      shares.push_back(start_or_run([=, this] { return ObjectStore::remove_all(share); }));
     for (auto& share : shares) CALVE_TRY(share.get());
     return {};
   }

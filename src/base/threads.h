@@ -1,0 +1,28 @@
+// The system may allow no more threads, as under a container's limit and a crowd of connections.
+#pragma once
+
+#include <future>
+#include <system_error>
+#include <thread>
+
+namespace calve {
+
+// Not joinable if it could not start.
+template <typename Work>
+std::jthread try_thread(Work work) try {
+  return std::jthread(std::move(work));
+} catch (const std::system_error&) {
+  return {};
+}
+
+// On a thread of its own, or else here and now.
+template <typename Work>
+std::future<std::invoke_result_t<Work>> start_or_run(const Work& work) try {
+  return std::async(std::launch::async, work);
+} catch (const std::system_error&) {
+  std::packaged_task<std::invoke_result_t<Work>()> task(work);
+  task();
+  return task.get_future();
+}
+
+}  // namespace calve
