@@ -357,6 +357,14 @@ def test_the_same_offsets_of_a_later_topic_are_other_records(calve, topic):
     assert table.ids() == [0, 3]
 
 
+def test_a_table_whose_progress_is_unreadable_is_named_as_out_of_reach(calve, topic):
+    table, other = calve.define(topic), calve.define(topic, "shop.other")
+    topic.send(events(0, 4))
+    calve.catch_up()
+    other.load().transaction().set_properties({"calve.progress": '{"version":99}'}).commit_transaction()
+    assert "shop.other, which may have copies" in erase(calve, table.name, "--yes").stdout
+
+
 def test_mistakes_change_nothing_and_what_is_out_of_reach_is_named(calve, kafka, topic):
     table = calve.define(topic, "shop.people")
     orders = kafka.create_topic()

@@ -15,6 +15,7 @@ from harness.java import agreed_rows
 from harness.kafka import numbered
 from harness.lake import use_bucket
 from harness.paths import CALVE
+from harness.process import tethered
 from harness.table import open_catalog
 from harness.waiting import wait_until
 
@@ -134,6 +135,27 @@ def test_a_broken_file_or_a_dry_run_changes_nothing(calve, table):
     assert "line 3" in misfit.stderr
     calve.call("load", table.name, good, "--dry-run")
     assert (table.metadata_location(), table.stored_files()) == (before, files)
+
+
+def test_input_that_cannot_all_be_read_loads_nothing(calve, table):
+    def complaint(source, **options):
+        # Root would read any folder.
+        humble = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+        command = tethered([*humble, CALVE, "load", table.name, source])
+        ended = subprocess.run(command, cwd=calve.folder, capture_output=True, text=True, **options)
+        assert (ended.returncode, table.metadata_location()) == (2, None)
+        return ended.stderr
+
+    for folder in ("a", "b"):
+        write(calve, f"exports/{folder}/prices.csv", "sku,price\na,1\n")
+    (calve.folder / "exports/b").chmod(0)
+    assert "cannot be read" in complaint("exports/*/*.csv")
+    (calve.folder / "exports/b").chmod(0o700)
+
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    with os.fdopen(reader) as unfinished, os.fdopen(writer, "w") as pipe:
+        print("sku,price\na,1", file=pipe, flush=True)
+        assert "cannot be read to its end" in complaint("-", stdin=unfinished)
 
 
 def test_a_load_obeys_the_configuration(calve, table, topic):

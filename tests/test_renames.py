@@ -15,12 +15,13 @@ START = 1_700_000_000 * 10**9
 def send(calve, topic, registry):
     """Registers a version of these fields, and has a record of each of the rows read."""
 
-    def run(fields, *rows):
+    def run(fields, *rows, catches_up=True):
         schema = record_of(*fields)
         prefix = registry.add(f"{topic.name}-value", schema)
         names = [each["name"] for each in fields]
         topic.send(Record(prefix + bare_avro(schema, dict(zip(names, row, strict=True)))) for row in rows)
-        calve.catch_up()
+        if catches_up:
+            calve.catch_up()
 
     return run
 
@@ -50,6 +51,16 @@ def test_also_into_a_routes_dead_letters(calve, topic, send, name):
         send(fields, ("?", 2, "a@example.com"))
     letters = [row["value"] for row in route.dead_letters.rows()]
     assert [(b"[redacted]" in value, b"example" in value) for value in letters] == [(True, False)] * 2
+
+
+def test_even_if_only_dead_letters_have_had_the_new_name(calve, topic, send):
+    calve.config["defaults"]["dead_letter_limit"] = "100%"
+    route = calve.route(topic, by={"field": "kind"}, mask={"email": "redact"})
+    first, second, third = ([field("kind", "string"), *fields] for fields in versions_of_email())
+    send(first, ("a", 0, "x"))
+    send(second, ("?", 1, "a@example.com"), catches_up=False)
+    send(third, ("?", 2, "a@example.com"))
+    assert [b"[redacted]" in row["value"] for row in route.dead_letters.rows()] == [True, True]
 
 
 def test_so_do_a_transform_and_an_expectation(calve, topic, send):

@@ -5,7 +5,13 @@
 #include <system_error>
 #include <thread>
 
+#include "base/result.h"
+
 namespace calve {
+
+inline std::unexpected<Error> no_more_threads() {
+  return fail(ErrorKind::unavailable, "the system allows no more threads; raise the limit on processes");
+}
 
 // Not joinable if it could not start.
 template <typename Work>

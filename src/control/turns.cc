@@ -33,8 +33,7 @@ class Ticket final : public Turn {
       while (!never.wait_for(lock, stop, ticket_renewal, [&] { return stop.stop_requested(); }))
         std::ignore = renew();
     });
-    if (renewer_.joinable()) return renew();
-    return fail(ErrorKind::unavailable, "the system allows no more threads; raise the limit on processes");
+    return renewer_.joinable() ? renew() : no_more_threads();
   }
 
   // Ages go by the store's clock alone.

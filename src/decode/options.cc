@@ -5,10 +5,10 @@
 namespace calve::decode {
 
 std::vector<std::string> Options::vital_keys(const ColumnPath& path, size_t leaves) const {
-  // Each spelling and each type of a key takes a column.
+  // One may lie in a struct as wide as a table, and each spelling and type of a key takes a column.
   constexpr size_t spare_leaves = 100;
   std::vector<std::string> keys;
-  if (leaves >= columns_max + spare_leaves) return keys;
+  if (leaves >= 2 * columns_max + spare_leaves) return keys;
   std::string prefix;
   for (const std::string& step : path) prefix += fold_case(step) + ".";
   for (const std::string& name : vital_fields | std::views::transform(fold_case)) {

@@ -1,5 +1,6 @@
 #include "ingest/destination.h"
 
+#include "base/log.h"
 #include "ingest/departure.h"
 #include "ingest/offset_plan.h"
 #include "ingest/quality_tally.h"
@@ -117,19 +118,22 @@ Result<std::vector<shape::Shape>> Destination::shapes_of_routed_tables() {
       return shape_of_records(*table.metadata, options_->route->options_for(name, options_->topics));
     });
     if (!shape && shape.error().is_transient()) return std::unexpected(shape.error());
-    // Only a schema can rename a field.
-    if (shape && !(shape->value.history.versions.empty() && shape->key.history.versions.empty()))
+    if (shape) {
       shapes.push_back(*std::move(shape));
+    } else if (shape.error().kind != ErrorKind::not_found) {
+      log::warning("{}: masks may miss a renamed field in dead letters, as {} cannot be read: {}",
+                   options_->name, name, shape.error().message);
+    }
   }
   return shapes;
 }
 
 // A route reads too little of a record to mask it, and its reasons may quote any of it.
 Result<DeadLetters> Destination::mask_unroutable(const DeadLetters& letters) {
-  if (letters.empty()) return letters;
   RecordChunk records = letters.records();
   records.finish();
-  const MaskedChunk masked = CALVE_TRY(letter_masker_->mask(records, CALVE_TRY(shapes_of_routed_tables())));
+  const MaskedChunk masked =
+      CALVE_TRY(letter_masker_->mask(records, [this] { return shapes_of_routed_tables(); }));
   DeadLetters safe;
   for (size_t index = 0; index < records.size(); ++index) {
     const auto withheld = std::ranges::lower_bound(masked.withheld, index, {}, &decode::Reject::record);

@@ -127,15 +127,17 @@ Result<std::vector<Fitter::Part>> Fitter::decode(catalog::Table& table, const Re
   return parts;
 }
 
-Result<MaskedChunk> Fitter::mask(const RecordChunk& chunk, std::vector<shape::Shape> shapes) {
+Result<MaskedChunk> Fitter::mask(const RecordChunk& chunk,
+                                 const std::function<Result<Shapes>()>& load_shapes) {
+  Shapes shapes;
   const auto all = std::make_shared<RecordChunk>();
   MaskedChunk masked{all};
   std::vector<kafka::Header> headers;
   while (all->size() < chunk.size()) {
-    const std::vector<shape::Record> records = chunk.to_decode(all->size());
-    CALVE_TRY(shaper_.learn(records));
+    CALVE_TRY(shaper_.learn(chunk.to_decode(all->size())));
+    if (shapes.empty() && shaper_.knows_a_schema()) shapes = CALVE_TRY(load_shapes());
     // These may be the first records of the version that renames a field.
-    for (shape::Shape& shape : shapes) shape = shaper_.fit(shape, records).value_or(shape);
+    for (shape::Shape& shape : shapes) shape = shaper_.with_known_schemas(std::move(shape));
     const MaskedChunk part = ChunkMasker(options_, shaper_, shapes).mask(chunk, all->size());
     if (part.failure) return std::unexpected(*part.failure);
     add_all(masked.withheld, part.withheld);

@@ -36,8 +36,9 @@ class Fitter {
   // All of the chunk, fitting `table` as it goes.
   Result<std::vector<Part>> decode(catalog::Table& table, const RecordChunk& chunk);
 
-  // All of the chunk, for a table that has a mask. `shapes` tell the other names of its fields.
-  Result<MaskedChunk> mask(const RecordChunk& chunk, std::vector<shape::Shape> shapes);
+  // All of the chunk, for a table that has a mask. The shapes tell the other names of its fields.
+  using Shapes = std::vector<shape::Shape>;
+  Result<MaskedChunk> mask(const RecordChunk& chunk, const std::function<Result<Shapes>()>& load_shapes);
 
  private:
   Result<catalog::Table> fit_transformed(catalog::Table table, const RecordChunk& chunk, size_t begin);

@@ -49,8 +49,14 @@ class Scoper {
                     *ingest::topic_of(name));
       }
     }
-    if (std::erase_if(others_, [&](const catalog::Table& other) { return other.name == table.name; }) > 0)
-      scope_.targets.push_back({table, TargetTest::condition, /*is_named=*/true});
+    const auto is_it = [&](const catalog::Table& other) { return other.name == table.name; };
+    if (std::ranges::any_of(scope_.targets, is_it, &ErasureScope::Target::table)) return {};
+    scope_.targets.push_back({table, TargetTest::condition, /*is_named=*/true});
+    if (std::erase_if(others_, is_it) == 0) {
+      scope_.leftovers.push_back(fmt::format(
+          "any dead letters and copies of {}, which the catalog does not list; allow that, and erase again",
+          table.name));
+    }
     return {};
   }
 
@@ -146,6 +152,13 @@ class Scoper {
   }
 
   void note_if_it_is_untraced(const catalog::Table& table) {
+    const auto read = table::read_progress(*table.metadata).and_then([&](const auto&) {
+      return table::read_provenance(table.metadata->properties);
+    });
+    if (!read) {
+      scope_.leftovers.push_back(fmt::format("{}, which may have copies but cannot be traced: {}", table.name,
+                                             read.error().message));
+    }
     if (!table::has_lost_progress(*table.metadata)) return;
     scope_.leftovers.push_back(fmt::format(
         "{}, which may have copies but has lost the table property {}; settle that, and erase again",

@@ -49,5 +49,35 @@ TEST(Erasure, RemembersALatecomerBeforeItsRowGoes) {
   EXPECT_EQ(world.rows(other).size(), 1);
 }
 
+// As a catalog does that refuses a client the listing of a namespace.
+class Unlisting final : public catalog::Catalog {
+ public:
+  explicit Unlisting(catalog::Catalog& real) : real_(real) {}
+
+  Result<catalog::Table> load(const catalog::TableName& name) override { return real_.load(name); }
+  Result<catalog::Table> create(const catalog::TableName& name, const std::vector<iceberg::Field>& fields,
+                                const iceberg::Properties& properties) override {
+    return real_.create(name, fields, properties);
+  }
+  Result<catalog::Table> commit(const catalog::TableName& name, const iceberg::TableChange& change) override {
+    return real_.commit(name, change);
+  }
+  Result<> drop(const catalog::TableName& name) override { return real_.drop(name); }
+  Result<std::vector<catalog::TableName>> list() override { return {}; }
+
+ private:
+  catalog::Catalog& real_;
+};
+
+TEST(Erasure, ReachesATableThatIsNotListedAndSaysWhatItCannotSee) {
+  const catalog::TableName named{"lake", "named"};
+  ingest::testing::Simulation world(1);
+  calve::testing::must(world.catalog().create(named, {{.name = "id", .type = {iceberg::TypeId::int64}}}, {}));
+  Unlisting unlisting(world.catalog());
+  const ErasureScope scope = calve::testing::must(ErasureScope::of(unlisting, std::array{named, named}));
+  EXPECT_EQ(scope.targets.size(), 1);
+  EXPECT_THAT(scope.leftovers, ::testing::ElementsAre(::testing::HasSubstr("does not list")));
+}
+
 }  // namespace
 }  // namespace calve::operations

@@ -7,6 +7,7 @@
 #include "ingest/added_columns.h"
 #include "ingest/dead_letters.h"
 #include "operations/kafka_columns.h"
+#include "table/arrow_result.h"
 #include "table/arrow_schema.h"
 #include "table/conform.h"
 
@@ -94,7 +95,7 @@ Result<std::shared_ptr<arrow::RecordBatch>> Sieve::select(const arrow::RecordBat
   if (fields_ == stored_fields_) return rows;
   arrow::ArrayVector columns;
   for (const auto [column, field] : std::views::zip(rows->columns(), fields_))
-    columns.push_back(column->View(table::to_arrow(field.type)).ValueOrDie());
+    columns.push_back(CALVE_TRY(table::from_arrow(column->View(table::to_arrow(field.type)))));
   return arrow::RecordBatch::Make(table::to_arrow(fields_), rows->num_rows(), std::move(columns));
 }
 

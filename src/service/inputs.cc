@@ -51,7 +51,9 @@ Result<files::Input> spool_stream(std::istream& stream, std::string name) {
   std::vector<char> buffer(1_MiB);
   while (stream.read(buffer.data(), std::ssize(buffer)) || stream.gcount() > 0)
     CALVE_TRY(spool->append({buffer.data(), static_cast<size_t>(stream.gcount())}));
-  if (!stream.eof()) return fail(ErrorKind::invalid, "{} cannot be read", name);
+  // std::cin reads through stdio, and takes a failure there for the end.
+  if (!stream.eof() || (&stream == &std::cin && std::ferror(stdin) != 0))
+    return fail(ErrorKind::invalid, "{} cannot be read to its end; save it to a file, and load that", name);
   return push::Spool::as_input(spool, std::move(name));
 }
 
@@ -118,8 +120,16 @@ class InputFinder {
     if (pattern.contains("**")) return add_paths_at_any_depth(pattern);
     glob_t found{};
     const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
+    const auto hides_files = [](const char* /*folder*/, int error) {
+      return static_cast<int>(error != ENOENT && error != ENOTDIR);
+    };
     // NOLINTNEXTLINE(concurrency-mt-unsafe): without GLOB_TILDE it touches nothing that is shared
-    if (glob(pattern.c_str(), 0, nullptr, &found) != 0) return {};
+    const int outcome = glob(pattern.c_str(), 0, hides_files, &found);
+    if (outcome == GLOB_NOMATCH) return {};
+    if (outcome != 0) {
+      return fail(ErrorKind::invalid, "a folder of {} cannot be read; allow that, or narrow the pattern",
+                  pattern);
+    }
     for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) CALVE_TRY(add_path(path));
     return {};
   }

@@ -1,5 +1,6 @@
 #include "service/maintenance.h"
 
+#include "base/log.h"
 #include "base/memory_guard.h"
 #include "base/ranges.h"
 #include "ingest/continuity.h"
@@ -38,6 +39,8 @@ Result<std::vector<maintain::Options>> select(const Config& config, const Wareho
     selected.push_back(upkeep_for(selected[0].archive->table, config.maintained));
   for (const catalog::TableName& name : CALVE_TRY(warehouse.catalog().list())) {
     const Result<catalog::Table> table = warehouse.catalog().load(name);
+    if (!table && !named && table.error().kind != ErrorKind::not_found)
+      log::warning("{} is left out, as it cannot be read: {}", name, table.error().message);
     if (!table || std::ranges::contains(selected, name, &maintain::Options::name)) continue;
     if (named ? table::feeder_of(*table->metadata) == named : table::is_own_table(*table->metadata)) {
       selected.push_back(upkeep_for(name, config.maintained));

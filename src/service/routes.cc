@@ -54,6 +54,12 @@ Result<Config> with_routed_tables(Config config, const Warehouse& warehouse) {
   std::map<catalog::TableName, catalog::TableName> mirrors;  // By their histories.
   for (const catalog::TableName& name : CALVE_TRY(warehouse.catalog().list())) {
     const Result<catalog::Table> table = warehouse.catalog().load(name);
+    // A shared catalog may have tables of others' that can never be read.
+    const auto may_own_it = [&](const RouteConfig& route) {
+      return route.options->name == name || route.options->rule.table.may_give(name);
+    };
+    if (!table && table.error().is_transient() && std::ranges::any_of(config.routes, may_own_it))
+      return std::unexpected(table.error());
     if (!table) continue;
     if (const auto mirror = table->metadata->properties.find(ingest::history_property);
         mirror != table->metadata->properties.end()) {

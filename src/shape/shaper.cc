@@ -14,6 +14,16 @@ bool contains_any(const decode::SourceField& source, const std::set<const decode
          std::ranges::any_of(source.children, [&](const auto& child) { return contains_any(child, fields); });
 }
 
+// The oldest first.
+std::vector<const WriterType*> types_in(const KnownSchemas& schemas) {
+  std::vector<const WriterType*> types;
+  for (const KnownSchema& schema : schemas | std::views::values) {
+    for (const auto& type : schema.types | std::views::values) types.push_back(type.get());
+  }
+  std::ranges::stable_sort(types, {}, [](const WriterType* type) { return type->provenance.rank; });
+  return types;
+}
+
 }  // namespace
 
 Result<> Shaper::learn(std::span<const Record> records) {
@@ -47,6 +57,21 @@ Result<Shape> Shaper::fit(Shape shape, std::span<const Record> records) const {
                 "no column can be made for a value of the next records; declare its type under 'columns'");
   }
   for (const auto& [part, path] : grown) ++shape.of(part).notes[path].growths;
+  return shape;
+}
+
+bool Shaper::knows_a_schema() const {
+  return std::ranges::any_of(both_parts, [&](Part part) { return !types_in(known(part)).empty(); });
+}
+
+Shape Shaper::with_known_schemas(Shape shape) const {
+  for (const Part part : both_parts) {
+    Columns& columns = shape.of(part);
+    for (const WriterType* type : types_in(known(part))) {
+      if (!type->find_in(columns.history))
+        columns = unite(columns, *type, Rules(options_, part)).value_or(columns);
+    }
+  }
   return shape;
 }
 

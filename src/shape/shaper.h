@@ -28,6 +28,9 @@ class Shaper {
   // `shape` with what the records that have been learnt need, so that decoding them needs no more fitting.
   // New fields have no ids.
   Result<Shape> fit(Shape shape, std::span<const Record> records) const;
+  [[nodiscard]] bool knows_a_schema() const;
+  // `shape` as if it had taken every schema that has been learnt, even one that the table would refuse.
+  [[nodiscard]] Shape with_known_schemas(Shape shape) const;
   [[nodiscard]] std::shared_ptr<const Decoder> decoder(const Shape& shape) const;
 
   // Forgets what may have changed in the registry, and says whether decoders need making anew: they do

@@ -35,7 +35,8 @@ bool is_extraction(const Tree& node) {
 // What an expression's column is called when it has no alias. Empty if that is its whole text.
 std::string natural_name(const Tree& node) {
   if (const std::vector<std::string> parts = column_of(node); !parts.empty()) return parts.back();
-  const Tree key = is_extraction(node) ? node.at("children").back().value("value", Tree()) : Tree();
+  if (!is_extraction(node) || node.at("children").empty()) return "";
+  const Tree key = node.at("children").back().value("value", Tree());
   return key.contains("value") && key["value"].is_string() ? key["value"].get<std::string>() : "";
 }
 

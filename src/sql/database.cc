@@ -5,10 +5,12 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "sql/watchdog.h"
 
 namespace calve::sql {
 
 Result<std::unique_ptr<Database>> Database::open(const DatabaseOptions& options) {
+  CALVE_TRY(start_watchdog());
   auto database = std::make_unique<Database>();
   database->spill_folder_ = CALVE_TRY(SpillFolder::make());
   // Each thread needs room of its own before it can spill.

@@ -10,9 +10,10 @@ namespace {
 
 // It polls, so that starting a query wakes no thread.
 struct Watchdog {
-  // If the system refuses, a later query asks again.
-  void start() {
+  bool start() {
+    const std::scoped_lock lock(mutex);
     if (!thread.joinable()) thread = try_thread([this](const std::stop_token& stop) { patrol(stop); });
+    return thread.joinable();
   }
 
   void patrol(const std::stop_token& stop) {
@@ -38,9 +39,13 @@ Watchdog& watchdog() {
 
 }  // namespace
 
+Result<> start_watchdog() {
+  if (watchdog().start()) return {};
+  return no_more_threads();
+}
+
 TimeLimit::TimeLimit(const Connection& connection, Duration limit, std::stop_token stop) {
   const std::scoped_lock lock(watchdog().mutex);
-  watchdog().start();
   std::list<Watch>& watches = watchdog().watches;
   watch_ =
       watches.insert(watches.end(), {connection.get(), system_clock().uptime() + limit, std::move(stop)});

@@ -8,6 +8,9 @@
 
 namespace calve::sql {
 
+// No limit holds until this has succeeded.
+Result<> start_watchdog();
+
 // While it lives, whatever the connection runs after `limit`, or after a stop, is interrupted.
 class TimeLimit {
  public:

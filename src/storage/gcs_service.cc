@@ -24,11 +24,20 @@ std::string message_in(const net::Response& response) {
   return printable(excerpt(has_one ? answer.at(message).get<std::string>() : response.body, 300));
 }
 
+// Rather than a proxy's, which says nothing of the object. A download's is not JSON.
+bool is_its_own_404(const net::Response& response) {
+  const auto has = [&](std::string_view words) { return response.body.contains(words); };
+  return json::parse(response.body, nullptr, /*allow_exceptions=*/false)
+             .contains("/error/message"_json_pointer) ||
+         trim(response.body) == "Not Found" || has("No such object") || has("NoSuchKey") ||
+         has("bucket does not exist");
+}
+
 Error translate(const net::Response& response, const Address& address, bool is_about_object) {
   const std::string message = message_in(response);
-  if (response.status == 404 && is_about_object && !message.contains("bucket does not exist"))
-    return {ErrorKind::not_found, "there is no such object"};
-  if (response.status == 404) {
+  if (response.status == 404 && is_its_own_404(response)) {
+    if (is_about_object && !message.contains("bucket does not exist"))
+      return {ErrorKind::not_found, "there is no such object"};
     return {ErrorKind::unavailable,
             fmt::format("there is no bucket {}; create it, or correct the location", address.bucket)};
   }

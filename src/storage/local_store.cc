@@ -189,20 +189,23 @@ class LocalStore final : public ObjectStore {
     for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
          entry.increment(error)) {
       struct stat status{};
-      if (entry->path().filename().native().starts_with(temporary_prefix) ||
-          ::stat(entry->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
-        continue;
-      }
+      if (entry->path().filename().native().starts_with(temporary_prefix)) continue;
+      if (::stat(entry->path().c_str(), &status) != 0 && !says_it_is_absent(errno))
+        return failure("list", entry->path());
+      if (!S_ISREG(status.st_mode)) continue;
       objects.push_back(
           {folder + "/" + entry->path().lexically_relative(root).native(), status.st_size,
            from_epoch_micros(status.st_mtim.tv_sec * 1'000'000 + status.st_mtim.tv_nsec / 1000)});
     }
-    if (error && fs::exists(root)) return failure("list", root, error.value());
+    if (struct stat status{}; error && (::stat(root.c_str(), &status) == 0 || !says_it_is_absent(errno)))
+      return failure("list", root, error.value());
     std::ranges::sort(objects, {}, &ObjectInfo::location);
     return objects;
   }
 
  private:
+  static bool says_it_is_absent(int error) { return error == ENOENT || error == ENOTDIR || error == ELOOP; }
+
   Result<std::unique_ptr<LocalWriter>> create_file(const fs::path& path) {
     CALVE_TRY(folders_.prepare(path.parent_path()));
     return std::make_unique<LocalWriter>(path,
@@ -226,7 +229,10 @@ Result<fs::path> local_path(std::string_view location) {
 }
 
 std::string local_location(const fs::path& path) {
-  std::string absolute = fs::weakly_canonical(fs::absolute(path)).native();
+  // If a folder on the way may not be searched, the first use of the location says so.
+  std::error_code error;
+  std::string absolute = fs::weakly_canonical(fs::absolute(path), error).native();
+  if (error) absolute = fs::absolute(path).lexically_normal().native();
   if (absolute.size() > 1 && absolute.ends_with('/')) absolute.pop_back();
   return "file://" + absolute;
 }

@@ -1,5 +1,8 @@
+#include <sys/fsuid.h>
+
 #include <condition_variable>
 
+#include "base/testing/no_more_threads.h"
 #include "storage/local_store.h"
 #include "storage/stores.h"
 #include "storage/testing/contract.h"
@@ -175,6 +178,16 @@ TEST_F(Bucket, ManyObjectsAreRemovedInBatchesOrElseOneByOne) {
               FailsWith(ErrorKind::unavailable, "cannot delete s3://lake/x"));
 }
 
+TEST_F(Bucket, PartsGoInTurnWhereTheSystemAllowsNoThreads) {
+  const calve::testing::NoMoreThreads limit;
+  const std::string bytes(40_MiB, 'x');
+  const auto writer = must(store->create(location));
+  must(writer->append(bytes));
+  must(writer->close());
+  EXPECT_GT(service->calls["part"], 2);
+  EXPECT_TRUE(must(store->get(location)) == bytes);
+}
+
 TEST_F(Bucket, PartsGoAtOnce) {
   std::mutex mutex;
   std::condition_variable has_company;
@@ -233,6 +246,21 @@ TEST(LocalStore, AcceptsEverySpellingOfALocalFile) {
   }
   EXPECT_THAT(local_path("s3://bucket/a"), FailsWith(ErrorKind::unsupported, "s3://bucket/a"));
   EXPECT_THAT(local_path("file://host/a"), FailsWith(ErrorKind::unsupported, "host"));
+}
+
+TEST(LocalStore, AFolderThatMayNotBeSearchedIsNotEmpty) {
+  using std::filesystem::perms;
+  const calve::testing::TemporaryFolder scratch;
+  const std::filesystem::path folder = scratch.path() / "shut";
+  const auto store = make_store({}, nullptr);
+  must(store->put(local_location(folder / "file"), "x", Put::replace_unsynced));
+  permissions(scratch.path(), perms::all);
+  permissions(folder, perms::owner_read | perms::others_read);
+  const int user = setfsuid(65534);  // Root would search it all the same.
+  EXPECT_THAT(store->list(local_location(folder)), FailsWith(ErrorKind::unavailable, "denied"));
+  EXPECT_THAT(store->list(local_location(folder / "inner")), FailsWith(ErrorKind::unavailable, "denied"));
+  setfsuid(user);
+  permissions(folder, perms::owner_all);
 }
 
 }  // namespace

@@ -98,7 +98,7 @@ def account_token():
 def test_fake_gcs_server(calve, topic, tmp_path):
     """The emulator checks no credentials and encrypts nothing, so a front looks at what Calve sends."""
     port, key, writes = free_port(), RSAKey.generate_key(2048), []
-    emulator = f"http://127.0.0.1:{port}"
+    emulator, is_misrouted = f"http://127.0.0.1:{port}", False
 
     def handle(request):
         if request.path == "/token":
@@ -115,6 +115,8 @@ def test_fake_gcs_server(calve, topic, tmp_path):
             return answer({"access_token": "granted", "expires_in": 3600})
         if request.headers.get("authorization") != "Bearer granted":
             return answer({"error": {"message": "Invalid Credentials"}}, 401)
+        if is_misrouted:
+            return answer({"message": "no route matches"}, 404)
         if request.method == "POST":
             writes.append(request.path)
         return forward(request, emulator)
@@ -148,6 +150,8 @@ def test_fake_gcs_server(calve, topic, tmp_path):
         run_contract(calve, "StoreContract", objects=OBJECTS["gcs"])
         calve.environment["GOOGLE_APPLICATION_CREDENTIALS"] = ""
         assert ingests(calve, topic)
+        is_misrouted = True
+        assert "answers HTTP 404" in calve.call("sql", "from shop.events", expect=1).stderr
     assert all("kmsKeyName=projects%2Fp%2FcryptoKeys%2Fk" in path for path in writes)
     assert any("/compose" in path for path in writes)
 
