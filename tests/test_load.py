@@ -149,7 +149,8 @@ def test_input_that_cannot_all_be_read_loads_nothing(calve, table):
     for folder in ("a", "b"):
         write(calve, f"exports/{folder}/prices.csv", "sku,price\na,1\n")
     (calve.folder / "exports/b").chmod(0)
-    assert "cannot be read" in complaint("exports/*/*.csv")
+    for pattern in ("exports/*/*.csv", "exports/*/prices.csv", "exports/**", "exports"):
+        assert "cannot be read" in complaint(pattern)
     (calve.folder / "exports/b").chmod(0o700)
 
     reader, writer = os.pipe2(os.O_NONBLOCK)

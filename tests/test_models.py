@@ -9,6 +9,7 @@ from harness.calve import IMPATIENT
 from harness.java import agreed_rows
 from harness.kafka import Record, numbered
 from harness.serializers import avro_writer, field, record_of
+from harness.web import Front, answer
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
 
@@ -78,6 +79,25 @@ def test_models_follow_late_updated_and_deleted_rows_through_compaction_and_kill
         ]
     assert "incrementally" in log
     assert calve.status(calve.table("gold.windows"))["rows"] == len(totals)
+
+
+def test_a_proxys_answer_does_not_end_a_result_from_trino(calve, topic):
+    def handle(request):
+        if request.method != "POST":
+            return answer({"message": "try later"})
+        column = {"name": "n", "typeSignature": {"rawType": "bigint", "arguments": []}}
+        more = f"{front.url}/v1/statement/next"
+        return answer({"id": "q", "columns": [column], "data": [[1]], "nextUri": more})
+
+    calve.define(topic)
+    topic.send(numbered(0, 1))
+    calve.catch_up()
+    with Front(handle) as front:
+        calve.config["trino"] = {"url": front.url}
+        calve.config["models"] = {"gold.n": {"engine": "trino", "sql": "select id as n from shop.events"}}
+        worker = calve.start()
+        worker.wait_until("it says why it waits", lambda: "no page of a result" in worker.stderr)
+    assert calve.table("gold.n").count() == 0
 
 
 def test_a_model_is_complete_as_far_as_its_idle_input_is_and_gets_no_commits_meanwhile(calve, topic):

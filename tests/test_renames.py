@@ -55,10 +55,10 @@ def test_also_into_a_routes_dead_letters(calve, topic, send, name):
 
 def test_even_if_only_dead_letters_have_had_the_new_name(calve, topic, send):
     calve.config["defaults"]["dead_letter_limit"] = "100%"
-    route = calve.route(topic, by={"field": "kind"}, mask={"email": "redact"})
+    route = calve.route(topic, by={"field": "kind"}, mask={"email": "redact"}, max_columns=3)
     first, second, third = ([field("kind", "string"), *fields] for fields in versions_of_email())
     send(first, ("a", 0, "x"))
-    send(second, ("?", 1, "a@example.com"), catches_up=False)
+    send([*second, field("more", "long")], ("?", 1, "a@example.com", 0), catches_up=False)
     send(third, ("?", 2, "a@example.com"))
     assert [b"[redacted]" in row["value"] for row in route.dead_letters.rows()] == [True, True]
 

@@ -131,7 +131,7 @@ def test_only_a_purged_tables_own_files_go_once_its_time_is_up(calve):
     catalog.create_namespace("shop")
     tables = {
         name: catalog.create_table(f"shop.{name}", ROWS.schema)
-        for name in ("dropped", "shared", "reused", "purged")
+        for name in ("dropped", "shared", "reused", "strange", "purged")
     }
     for table in tables.values():
         table.append(ROWS)
@@ -141,13 +141,18 @@ def test_only_a_purged_tables_own_files_go_once_its_time_is_up(calve):
     catalog.purge_table("shop.reused")
     catalog.drop_table("shop.dropped")
     catalog.purge_table("shop.shared")
+    strange = local_path(tables["strange"].location()) / "metadata/later.metadata.json"
+    strange.write_text('{"format-version": 9}')
+    catalog.purge_table("shop.strange")
     catalog.purge_table("shop.purged")
 
     def files(name):
         return [path for path in local_path(tables[name].location()).rglob("*") if path.is_file()]
 
     wait_until("the files are gone", lambda: not files("purged"))
-    assert tables["dropped"].scan().to_arrow() == tables["reused"].scan().to_arrow() == ROWS
+    wait_until("it says why others stay", lambda: "cannot be read" in calve.processes[0].stderr)
+    for kept in ("dropped", "reused", "strange"):
+        assert tables[kept].scan().to_arrow() == ROWS
     assert ids_in(catalog, "shop.twin") == [1, 2, 3]
     calve.call("undrop", "shop.dropped", expect=1)
 

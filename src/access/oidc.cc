@@ -2,6 +2,7 @@
 
 #include <jwt-cpp/traits/nlohmann-json/defaults.h>
 
+#include "base/log.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "iceberg/json.h"
@@ -102,26 +103,35 @@ Result<OidcIssuer::PublicKeys> OidcIssuer::fetch_keys() const {
                   "the issuer names no https address for its keys; set access.oidc.jwks_url");
     }
   }
+  const json listed = CALVE_TRY(fetch_json(*http_, url)).value("keys", json());
+  if (!listed.is_array())
+    return fail(ErrorKind::unavailable, "{} lists no keys; check access.oidc.jwks_url", url);
   PublicKeys keys;
-  for (const json& key : CALVE_TRY(fetch_json(*http_, url)).value("keys", json::array())) {
+  for (const json& key : listed) {
     if (std::string pem = pem_of(key); !pem.empty())
       keys.emplace(iceberg::json::get<std::string>(key, "kid").value_or(""), std::move(pem));
   }
-  if (keys.empty())
-    return fail(ErrorKind::unavailable, "{} has no RSA or EC key; check access.oidc.jwks_url", url);
   return keys;
 }
 
-Result<> OidcIssuer::check() const {
-  return fetch_keys().transform([](const PublicKeys&) {});
+Result<> OidcIssuer::require_some(const PublicKeys& keys) {
+  if (!keys.empty()) return {};
+  return fail(ErrorKind::unavailable, "the issuer has no RSA or EC key; check access.oidc.jwks_url");
 }
+
+Result<> OidcIssuer::check() const { return fetch_keys().and_then(require_some); }
 
 Result<std::vector<std::string>> OidcIssuer::keys_with_id(const std::string& id) {
   const std::scoped_lock lock(mutex_);
   const bool is_known = id.empty() ? !keys_.empty() : keys_.contains(id);
   if (!tried_at_ || clock_.uptime() - *tried_at_ >= (is_known ? keys_lifetime : rest_between_fetches)) {
     // While the issuer is down, its last keys hold.
-    last_fetch_ = fetch_keys().transform([&](PublicKeys fetched) { keys_ = std::move(fetched); });
+    last_fetch_ = fetch_keys().and_then([&](PublicKeys fetched) {
+      keys_ = std::move(fetched);
+      return require_some(keys_);
+    });
+    if (!last_fetch_ && is_known)
+      log::warning("cannot renew the issuer's keys: {}", last_fetch_.error().message);
     tried_at_ = clock_.uptime();
   }
   std::vector<std::string> found;

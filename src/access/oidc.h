@@ -34,6 +34,7 @@ class OidcIssuer {
   using PublicKeys = std::multimap<std::string, std::string>;  // PEM, by id.
 
   [[nodiscard]] Result<PublicKeys> fetch_keys() const;
+  static Result<> require_some(const PublicKeys& keys);
   Result<std::vector<std::string>> keys_with_id(const std::string& id);
 
   OidcOptions options_;

@@ -57,7 +57,7 @@ Result<std::vector<Selected>> select(service::Config config, const Warehouse& wa
   }
   std::optional<catalog::TableName> named;
   if (!arguments.table.empty()) named = CALVE_TRY(catalog::TableName::parse(arguments.table));
-  config = CALVE_TRY(service::with_routed_tables(std::move(config), warehouse));
+  config = CALVE_TRY(service::with_routed_tables(std::move(config), warehouse, named));
   if (named) service::add_pattern_table(config, *named, arguments.topics);
   const auto configured =
       config.maintained | std::views::transform(&maintain::Options::name) | std::ranges::to<std::set>();

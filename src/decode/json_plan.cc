@@ -36,7 +36,7 @@ size_t count_leaves(std::span<const iceberg::Field> fields) {
 
 JsonPlan::JsonPlan(std::span<const iceberg::Field> fields, const ColumnNotes& notes, Options options,
                    std::string wrapper, const Target* bound)
-    : options_(options), wrapper_(std::move(wrapper)), leaves_(count_leaves(fields)) {
+    : options_(std::move(options)), wrapper_(std::move(wrapper)), leaves_(count_leaves(fields)) {
   compile_children(root_, fields, notes, bound);
 }
 

@@ -62,6 +62,7 @@ Result<Publisher::Round> Publisher::run(Pace pace, const std::stop_token& stop) 
   if (!loaded && loaded.error().kind == ErrorKind::not_found) return Round{};
   catalog::Table table = CALVE_TRY(std::move(loaded));
   const std::optional<Retention> retention = CALVE_TRY(policy_(*table.metadata));
+  is_wanted_ = retention.has_value();
   const std::string identity = table.metadata->uuid + table.metadata->location;
   if (!retention || std::exchange(identity_, identity) != identity) {
     log_.reset();

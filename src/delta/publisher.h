@@ -50,6 +50,8 @@ class Publisher {
   Result<Round> run(Pace pace, const std::stop_token& stop = {});
 
   [[nodiscard]] const catalog::TableName& name() const { return name_; }
+  // By the policy, when a run last got as far as asking it.
+  [[nodiscard]] std::optional<bool> is_wanted() const { return is_wanted_; }
   // As of the last run, and only as far as the lag.
   [[nodiscard]] const Standing& standing() const { return standing_; }
 
@@ -68,6 +70,7 @@ class Publisher {
   Clock& clock_;
   Random& random_;
 
+  std::optional<bool> is_wanted_;
   std::string identity_;  // The table's UUID and location.
   std::optional<Log> log_;
   Translator translator_;

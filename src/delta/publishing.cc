@@ -100,7 +100,10 @@ void Publishing::start(Table& table) {
 
 void Publishing::conclude(Table& table, const Result<Publisher::Round>& round) {
   table.standing = table.publisher->standing();
-  if (!round) return note_failure(table, round.error());
+  if (!round) {
+    table.is_wanted = table.publisher->is_wanted().value_or(false) || table.is_wanted;
+    return note_failure(table, round.error());
+  }
   if (table.is_wanted && table.error && table.error->kind != ErrorKind::conflict)
     log::info("{}: publishing to Delta has resumed", table.options.name);
   table.error.reset();

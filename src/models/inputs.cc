@@ -58,6 +58,16 @@ Result<std::vector<Input>> load_inputs(const Model& model, const Environment& en
 
 bool has_rows(const Input& input) { return total_rows(*input.table.metadata) > 0; }
 
+bool has_had_rows(const Input& input) {
+  const iceberg::TableMetadata& table = *input.table.metadata;
+  const auto is_filled = [](const auto& snapshot) {
+    const auto total = snapshot->summary.find("total-records");
+    return total == snapshot->summary.end() || total->second != "0";
+  };
+  return std::ranges::any_of(table.snapshots, is_filled) ||
+         table::read_progress(table).value_or(table::Progress{}).outcomes().rows > 0;
+}
+
 Result<std::optional<Instant>> complete_through(const std::vector<Input>& inputs, Instant loaded_at,
                                                 Instant now) {
   std::optional<Instant> earliest = loaded_at;

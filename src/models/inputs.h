@@ -20,6 +20,8 @@ struct Input {
 Result<std::vector<Input>> load_inputs(const Model& model, const Environment& environment);
 
 bool has_rows(const Input& input);
+// As far as it remembers.
+bool has_had_rows(const Input& input);
 
 // The earliest of theirs. A table that others write is as complete as it can be when it is loaded.
 Result<std::optional<Instant>> complete_through(const std::vector<Input>& inputs, Instant loaded_at,

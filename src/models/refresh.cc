@@ -34,7 +34,7 @@ Result<std::optional<catalog::Table>> load_own(const Model& model, catalog::Cata
 
 // The columns of a table that has had no records are not known yet, so SQL that names them is not wrong.
 const Input* awaited(const std::vector<Input>& inputs, const Error& error) {
-  const auto is_new = [](const Input& input) { return !has_rows(input); };
+  const auto is_new = [](const Input& input) { return !has_had_rows(input); };
   const auto found = std::ranges::find_if(inputs, is_new);
   const bool names_a_column =
       error.message.contains("not found") || error.message.contains("does not have a column");

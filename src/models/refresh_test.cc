@@ -241,6 +241,17 @@ TEST_F(Models, ItRecoversOnceTheRowThatFailsItIsDeleted) {
   EXPECT_EQ(lake.rows(numbers), rows_of(R"([{"number": 7, "n": 1}])"));
 }
 
+TEST_F(Models, AnInputThatWasEmptiedIsNoExcuseForAMissingColumn) {
+  must(lake.catalog->create({"shop", "refunds"}, {column("who", "string")}, {}));
+  const Model misspelt = model("select amont from shop.events left join shop.refunds using (who)");
+  EXPECT_EQ(run(misspelt).way, Way::awaits_input);
+  OtherEngine refunds{*lake.catalog, {"shop", "refunds"}, lake.clock, lake.random};
+  const auto files = refunds.write({{{"who", "ann"}}});
+  refunds.commit({.added = files});
+  refunds.commit({.removed = files});
+  EXPECT_THAT(refresh(misspelt, lake.environment()), FailsWith(ErrorKind::invalid, "amont"));
+}
+
 TEST_F(Models, ItNeverTakesOverAnotherTable) {
   must(lake.catalog->create({"gold", "out"}, {column("x", "long")}, {}));
   output.append({{{"x", 1}}});

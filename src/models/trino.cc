@@ -80,6 +80,9 @@ class TrinoStatement {
           "Trino at {} answered HTTP {} and no result; check the address and the credentials under 'trino'",
           trino_.server.url, response.status);
     }
+    // A proxy's own JSON names no next page either, and would pass for the end of the rows.
+    if (!page_.contains("id"))
+      return fail(ErrorKind::unavailable, "the answer from Trino is no page of a result");
     // Only the path is followed, so that the credentials go nowhere else.
     const std::string next = page_.value("nextUri", "");
     const size_t path = next.find("/v1/statement/");

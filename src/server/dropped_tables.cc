@@ -27,7 +27,8 @@ Result<std::string> reason_to_keep(const Backend& backend, const catalog::Entry&
     const Result<std::string> file = backend.store->get(object.location);
     if (!file && file.error().kind == ErrorKind::not_found) continue;
     const auto other = iceberg::parse_any_table_metadata(CALVE_TRY(file), &*table);
-    if (other && other->uuid != table->uuid) return "another table's files are there too";
+    if (!other) return "a metadata file there cannot be read";
+    if (other->uuid != table->uuid) return "another table's files are there too";
   }
   return "";
 }

@@ -1,7 +1,6 @@
 #include "service/inputs.h"
 
 #include <fnmatch.h>
-#include <glob.h>
 
 #include <filesystem>
 #include <fstream>
@@ -118,19 +117,27 @@ class InputFinder {
   Result<> add_paths(const std::string& pattern) {
     if (std::error_code ignored; std::filesystem::exists(pattern, ignored)) return add_path(pattern);
     if (pattern.contains("**")) return add_paths_at_any_depth(pattern);
-    glob_t found{};
-    const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
-    const auto hides_files = [](const char* /*folder*/, int error) {
-      return static_cast<int>(error != ENOENT && error != ENOTDIR);
-    };
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): without GLOB_TILDE it touches nothing that is shared
-    const int outcome = glob(pattern.c_str(), 0, hides_files, &found);
-    if (outcome == GLOB_NOMATCH) return {};
-    if (outcome != 0) {
-      return fail(ErrorKind::invalid, "a folder of {} cannot be read; allow that, or narrow the pattern",
-                  pattern);
+    const std::filesystem::path steps(pattern);
+    return add_matches({}, steps.begin(), steps.end());
+  }
+
+  // glob() would pass in silence over a folder that it may not search.
+  using Step = std::filesystem::path::iterator;
+  Result<> add_matches(const std::filesystem::path& so_far, const Step& step, const Step& end) {
+    if (step == end) return add_path(so_far);
+    const std::filesystem::path folder = so_far.empty() ? "." : so_far;
+    if (!is_directory(folder)) return {};
+    std::set<std::filesystem::path> names;
+    if (step->native().find_first_of("*?[\\") == std::string::npos) {
+      if (exists(folder / *step)) names.insert(*step);
+    } else {
+      for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+        const std::filesystem::path name = entry.path().filename();
+        if (fnmatch(step->c_str(), name.c_str(), FNM_PERIOD) == 0) names.insert(name);
+      }
     }
-    for (const char* path : std::span(found.gl_pathv, found.gl_pathc)) CALVE_TRY(add_path(path));
+    for (const std::filesystem::path& name : names)
+      CALVE_TRY(add_matches(so_far / name, std::next(step), end));
     return {};
   }
 

@@ -173,8 +173,9 @@ Result<> maintain_now(const Config& config, const MaintainRequest& request,
 Result<> maintain_now(const Config& config, const Warehouse& warehouse, size_t memory_bytes,
                       const MaintainRequest& request, const maintain::Keeper::Listener& listener) {
   const maintain::Environment environment = warehouse.environment(memory_bytes);
-  for (const maintain::Options& options : CALVE_TRY(select(CALVE_TRY(with_routed_tables(config, warehouse)),
-                                                           warehouse, request.table, request.dry_run))) {
+  const Config whole = CALVE_TRY(with_routed_tables(config, warehouse, request.table));
+  for (const maintain::Options& options :
+       CALVE_TRY(select(whole, warehouse, request.table, request.dry_run))) {
     bool has_news = false;
     const auto tell = [&](const catalog::TableName&, Task task, const Result<std::string>& outcome) {
       if (outcome == "") return;
@@ -213,7 +214,7 @@ Result<maintain::Rollback> roll_back(const Config& config, const catalog::TableN
       return fail(ErrorKind::invalid, "{} is a route, which has no rows; roll its tables back", name);
     }
     if (attempts == 1 && undone == maintain::UndoneRecords::reread)
-      CALVE_TRY(check_can_reread(CALVE_TRY(with_routed_tables(config, warehouse)), rollback));
+      CALVE_TRY(check_can_reread(CALVE_TRY(with_routed_tables(config, warehouse, name)), rollback));
     if (attempts == 1) CALVE_TRY(rewind_route(config, warehouse, rollback, dry_run));
     const Result<> done = dry_run ? Result<>() : maintain::roll_back(rollback, warehouse.environment(0));
     if (done) {

@@ -48,18 +48,14 @@ std::vector<maintain::Options> upkeep_of_routed(const Config& config, const inge
   return maintained;
 }
 
-Result<Config> with_routed_tables(Config config, const Warehouse& warehouse) {
+Result<Config> with_routed_tables(Config config, const Warehouse& warehouse,
+                                  const std::optional<catalog::TableName>& needed) {
   if (config.routes.empty()) return config;
   std::map<catalog::TableName, std::pair<const RouteConfig*, std::vector<std::string>>> found;
   std::map<catalog::TableName, catalog::TableName> mirrors;  // By their histories.
   for (const catalog::TableName& name : CALVE_TRY(warehouse.catalog().list())) {
     const Result<catalog::Table> table = warehouse.catalog().load(name);
-    // A shared catalog may have tables of others' that can never be read.
-    const auto may_own_it = [&](const RouteConfig& route) {
-      return route.options->name == name || route.options->rule.table.may_give(name);
-    };
-    if (!table && table.error().is_transient() && std::ranges::any_of(config.routes, may_own_it))
-      return std::unexpected(table.error());
+    if (!table && name == needed && table.error().is_transient()) return std::unexpected(table.error());
     if (!table) continue;
     if (const auto mirror = table->metadata->properties.find(ingest::history_property);
         mirror != table->metadata->properties.end()) {
@@ -140,7 +136,7 @@ Result<FoundTable> find_table(const Config& config, const Warehouse& warehouse, 
   if (const auto feeder = table::feeder_of(*CALVE_TRY(table).metadata);
       feeder && ingest::dead_letter_table(*feeder) == wanted)
     wanted = *feeder;
-  for (auto& [unused, cluster] : CALVE_TRY(with_routed_tables(config, warehouse)).clusters) {
+  for (auto& [unused, cluster] : CALVE_TRY(with_routed_tables(config, warehouse, wanted)).clusters) {
     const auto found = std::ranges::find(cluster.tables, wanted, &ingest::TableOptions::name);
     if (found != cluster.tables.end()) return FoundTable{*found, cluster};
   }

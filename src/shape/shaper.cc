@@ -67,9 +67,10 @@ bool Shaper::knows_a_schema() const {
 Shape Shaper::with_known_schemas(Shape shape) const {
   for (const Part part : both_parts) {
     Columns& columns = shape.of(part);
+    Rules rules(options_, part);
+    rules.decoding.columns_max = INT32_MAX;
     for (const WriterType* type : types_in(known(part))) {
-      if (!type->find_in(columns.history))
-        columns = unite(columns, *type, Rules(options_, part)).value_or(columns);
+      if (!type->find_in(columns.history)) columns = unite(columns, *type, rules).value_or(columns);
     }
   }
   return shape;

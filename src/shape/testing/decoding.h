@@ -13,7 +13,7 @@ namespace calve::shape::testing {
 // Takes batches of records of the topic "t" through fitting and decoding, as a table would.
 class Decoding {
  public:
-  explicit Decoding(decode::Options decoding = {}) : options{.decoding = decoding} {}
+  explicit Decoding(decode::Options decoding = {}) : options{.decoding = std::move(decoding)} {}
 
   // Declares columns from (key, type) pairs.
   void declare(const std::vector<std::pair<std::string, std::string>>& types);
