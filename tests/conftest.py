@@ -1,5 +1,6 @@
 """Fixtures. Tests run side by side against one broker, each with its own topics and warehouse."""
 
+import gc
 import socket
 import tempfile
 import time
@@ -36,6 +37,10 @@ def shared_broker_address(config: pytest.Config) -> str:
 
 def pytest_configure_node(node: Any) -> None:
     node.workerinput["broker"] = shared_broker_address(node.config)
+
+
+def pytest_collection_finish() -> None:
+    gc.freeze()  # Each full collection would walk all that the imports have made.
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -14,7 +14,7 @@ struct KeyServer final : net::HttpClient {
 TEST(Oidc, AKeyHoldsThroughAnOutageButNotOnceItIsWithdrawn) {
   using calve::testing::FailsWith;
   // Its header is {"alg":"RS256","kid":"a"}. Being found wrong shows that the key was tried.
-  const std::string token = "eyJhbGciOiJSUzI1NiIsImtpZCI6ImEifQ.e30.AAAA";
+  const std::string token = "eyJhbGciOiJSUzI1NiIsImtpZCI6ImEifQ.eyJleHAiOjF9.AAAA";
   const auto server = std::make_shared<KeyServer>();
   ManualClock clock;
   OidcIssuer issuer({.jwks_url = "https://issuer.invalid/keys"}, server, clock);
