@@ -137,6 +137,14 @@ def test_a_broken_file_or_a_dry_run_changes_nothing(calve, table):
     assert (table.metadata_location(), table.stored_files()) == (before, files)
 
 
+@pytest.mark.parametrize("pattern", ["exports", "exports/**", "exports/*/*.csv", "{}/exports/*/p.csv"])
+def test_files_come_in_the_order_of_their_whole_paths(calve, table, pattern):
+    write(calve, "exports/2026-1/p.csv", "sku,price\na,1\n")
+    write(calve, "exports/2026/p.csv", "sku,price\na,2\n")
+    calve.call("load", table.name, pattern.format(calve.folder), "--key", "sku")
+    assert prices(table.rows()) == [("a", 2)]
+
+
 def test_input_that_cannot_all_be_read_loads_nothing(calve, table):
     def complaint(source, **options):
         # Root would read any folder.
@@ -152,6 +160,9 @@ def test_input_that_cannot_all_be_read_loads_nothing(calve, table):
     for pattern in ("exports/*/*.csv", "exports/*/prices.csv", "exports/**", "exports"):
         assert "cannot be read" in complaint(pattern)
     (calve.folder / "exports/b").chmod(0o700)
+    (calve.folder / "exports/c").mkdir()
+    (calve.folder / "exports/c/prices.csv").symlink_to("unmounted.csv")
+    assert "cannot be read" in complaint("exports/*/prices.csv")
 
     reader, writer = os.pipe2(os.O_NONBLOCK)
     with os.fdopen(reader) as unfinished, os.fdopen(writer, "w") as pipe:

@@ -45,6 +45,27 @@ std::set<std::string> files_within(const std::filesystem::path& folder) {
   return within;
 }
 
+// glob() would pass in silence over a folder that it may not search.
+std::set<std::string> paths_that_match(const std::filesystem::path& pattern) {
+  std::set<std::string> matches{pattern.root_path()};
+  for (const std::filesystem::path& step : pattern.relative_path()) {
+    for (const std::filesystem::path so_far : std::exchange(matches, {})) {
+      const std::filesystem::path folder = so_far.empty() ? "." : so_far;
+      if (!is_directory(folder)) continue;
+      if (step.native().find_first_of("*?[\\") == std::string::npos) {
+        if (exists(symlink_status(folder / step))) matches.insert(so_far / step);
+        continue;
+      }
+      for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+        const std::filesystem::path name = entry.path().filename();
+        if (fnmatch(step.c_str(), name.c_str(), FNM_PERIOD) == 0) matches.insert(so_far / name);
+      }
+    }
+  }
+  matches.erase("");
+  return matches;
+}
+
 Result<files::Input> spool_stream(std::istream& stream, std::string name) {
   const auto spool = CALVE_TRY(push::Spool::create());
   std::vector<char> buffer(1_MiB);
@@ -117,27 +138,7 @@ class InputFinder {
   Result<> add_paths(const std::string& pattern) {
     if (std::error_code ignored; std::filesystem::exists(pattern, ignored)) return add_path(pattern);
     if (pattern.contains("**")) return add_paths_at_any_depth(pattern);
-    const std::filesystem::path steps(pattern);
-    return add_matches({}, steps.begin(), steps.end());
-  }
-
-  // glob() would pass in silence over a folder that it may not search.
-  using Step = std::filesystem::path::iterator;
-  Result<> add_matches(const std::filesystem::path& so_far, const Step& step, const Step& end) {
-    if (step == end) return add_path(so_far);
-    const std::filesystem::path folder = so_far.empty() ? "." : so_far;
-    if (!is_directory(folder)) return {};
-    std::set<std::filesystem::path> names;
-    if (step->native().find_first_of("*?[\\") == std::string::npos) {
-      if (exists(folder / *step)) names.insert(*step);
-    } else {
-      for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-        const std::filesystem::path name = entry.path().filename();
-        if (fnmatch(step->c_str(), name.c_str(), FNM_PERIOD) == 0) names.insert(name);
-      }
-    }
-    for (const std::filesystem::path& name : names)
-      CALVE_TRY(add_matches(so_far / name, std::next(step), end));
+    for (const std::string& path : paths_that_match(pattern)) CALVE_TRY(add_path(path));
     return {};
   }
 

@@ -1,5 +1,6 @@
 #include "service/routes.h"
 
+#include "base/log.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "ingest/ledger.h"
@@ -33,29 +34,13 @@ std::optional<ingest::TableOptions> pattern_table(const ingest::RouteOptions& ro
   return std::nullopt;
 }
 
-}  // namespace
-
-std::vector<maintain::Options> upkeep_of_routed(const Config& config, const ingest::TableOptions& table) {
-  std::vector<maintain::Options> maintained;
-  if (const RouteConfig* route = route_of(config, table.properties)) {
-    auto own = route->upkeep_overrides.find(table.name);
-    if (const auto mirror = table.properties.find(ingest::history_property);
-        mirror != table.properties.end() && own == route->upkeep_overrides.end())
-      own = route->upkeep_overrides.find(*catalog::TableName::parse(mirror->second));
-    if (!add_upkeep(table, own == route->upkeep_overrides.end() ? route->upkeep : own->second, maintained))
-      maintained.clear();
-  }
-  return maintained;
-}
-
-Result<Config> with_routed_tables(Config config, const Warehouse& warehouse,
-                                  const std::optional<catalog::TableName>& needed) {
+Result<Config> add_routed_tables(Config config, const Warehouse& warehouse, const auto& on_unreadable) {
   if (config.routes.empty()) return config;
   std::map<catalog::TableName, std::pair<const RouteConfig*, std::vector<std::string>>> found;
   std::map<catalog::TableName, catalog::TableName> mirrors;  // By their histories.
   for (const catalog::TableName& name : CALVE_TRY(warehouse.catalog().list())) {
     const Result<catalog::Table> table = warehouse.catalog().load(name);
-    if (!table && name == needed && table.error().is_transient()) return std::unexpected(table.error());
+    if (!table && table.error().kind != ErrorKind::not_found) CALVE_TRY(on_unreadable(name, table.error()));
     if (!table) continue;
     if (const auto mirror = table->metadata->properties.find(ingest::history_property);
         mirror != table->metadata->properties.end()) {
@@ -84,6 +69,35 @@ Result<Config> with_routed_tables(Config config, const Warehouse& warehouse,
     add_all(config.maintained, upkeep_of_routed(config, table));
   }
   return config;
+}
+
+}  // namespace
+
+std::vector<maintain::Options> upkeep_of_routed(const Config& config, const ingest::TableOptions& table) {
+  std::vector<maintain::Options> maintained;
+  if (const RouteConfig* route = route_of(config, table.properties)) {
+    auto own = route->upkeep_overrides.find(table.name);
+    if (const auto mirror = table.properties.find(ingest::history_property);
+        mirror != table.properties.end() && own == route->upkeep_overrides.end())
+      own = route->upkeep_overrides.find(*catalog::TableName::parse(mirror->second));
+    if (!add_upkeep(table, own == route->upkeep_overrides.end() ? route->upkeep : own->second, maintained))
+      maintained.clear();
+  }
+  return maintained;
+}
+
+Result<Config> with_routed_tables(Config config, const Warehouse& warehouse) {
+  return add_routed_tables(std::move(config), warehouse, [](const auto&...) { return Result<>(); });
+}
+
+Result<Config> with_routed_tables(Config config, const Warehouse& warehouse,
+                                  const std::optional<catalog::TableName>& named) {
+  const auto on_unreadable = [&](const catalog::TableName& name, const Error& error) -> Result<> {
+    if (name == named && error.is_transient()) return std::unexpected(error);
+    if (!named) log::warning("{} is left out, as it cannot be read: {}", name, error.message);
+    return {};
+  };
+  return add_routed_tables(std::move(config), warehouse, on_unreadable);
 }
 
 void add_pattern_table(Config& config, const catalog::TableName& name,

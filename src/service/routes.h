@@ -8,10 +8,11 @@ namespace calve::service {
 // How a table that a route has made is maintained, with those that it feeds. Nothing for any other table.
 std::vector<maintain::Options> upkeep_of_routed(const Config& config, const ingest::TableOptions& table);
 
-// `config` with those that exist among its tables. For a command that runs no worker. It leaves out those
-// that cannot be read, but fails if `needed` is one.
+// `config` with those that exist, and can be read, among its tables. For a command that runs no worker.
+Result<Config> with_routed_tables(Config config, const Warehouse& warehouse);
+// For one that acts on the named table, which must then be read; or on all, and so warns of those left out.
 Result<Config> with_routed_tables(Config config, const Warehouse& warehouse,
-                                  const std::optional<catalog::TableName>& needed = std::nullopt);
+                                  const std::optional<catalog::TableName>& named);
 
 // Adds the table of that name, if it lacks it and a pattern would make it for these topics. One that has been
 // dropped has left no other trace.
