@@ -79,7 +79,7 @@ Simulation::Process::Process(Simulation& simulation) : world(simulation), schedu
   catalog = std::make_unique<FaultyCatalog>(simulation, *this);
   cluster = simulation.kafka.connect(member);
   control.emplace(store, warehouse);
-  worker.emplace(simulation.limits, scheduler, simulation.clock);
+  worker.emplace(simulation.limits, scheduler, clock);
   must(worker->add_cluster({services(), *cluster}, simulation.tables, simulation.patterns));
 }
 

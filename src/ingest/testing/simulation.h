@@ -27,6 +27,21 @@ enum class CommitFate {
   repeat_conflict,  // Applied, and then sent again by a proxy, whose conflict is the answer.
 };
 
+// One machine's view of the true time.
+class SkewedClock final : public Clock {
+ public:
+  explicit SkewedClock(Clock& true_clock) : true_clock_(true_clock) {}
+
+  [[nodiscard]] Instant now() const override { return true_clock_.now() + skew_.load(); }
+  [[nodiscard]] Duration uptime() const override { return true_clock_.uptime(); }
+  void sleep(Duration duration) override { true_clock_.sleep(duration); }
+  void set_skew(Duration skew) { skew_ = skew; }
+
+ private:
+  Clock& true_clock_;
+  std::atomic<Duration> skew_{};
+};
+
 // Real workers on one thread, with time, Kafka, the store and the catalog simulated from one seed.
 class Simulation {
  public:
@@ -69,6 +84,7 @@ class Simulation {
   }
 
   ManualClock clock;
+  Duration skew_max{};  // No worker's clock has ever been further from the true one.
   SeededRandom random;
   FakeKafka kafka{clock, random};
   registry::testing::FakeRegistry registry;
@@ -101,11 +117,10 @@ class Simulation::Process {
     return worker->tables().at(table)->report();
   }
   // As it reaches them, through its faults.
-  [[nodiscard]] Services services() {
-    return {*catalog, *control, world.registry, world.clock, world.random};
-  }
+  [[nodiscard]] Services services() { return {*catalog, *control, world.registry, clock, world.random}; }
 
   Simulation& world;
+  SkewedClock clock{world.clock};
   std::shared_ptr<FakeKafka::Member> member = std::make_shared<FakeKafka::Member>();
   bool is_frozen = false;
   bool is_dead = false;

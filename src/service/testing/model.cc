@@ -75,7 +75,8 @@ void Model::check_rows(const TableOptions& table) {
   for_each_record(world_, table, [&](const auto& place, const auto& entry) {
     const json record = json::parse(entry.value.value_or("?"), nullptr, false);
     if (record.is_discarded() || deleted_[table.name].contains(record["n"])) return;
-    const bool may_have_aged = upkeep.retention && entry.time < world_.clock.now() - upkeep.retention->age;
+    const bool may_have_aged =
+        upkeep.retention && entry.time < world_.clock.now() + 2 * world_.skew_max - upkeep.retention->age;
     if (!found.contains(place) && (may_have_aged || rows_on_their_way-- > 0)) return;
     expected.emplace(place, record);
   });
@@ -83,7 +84,8 @@ void Model::check_rows(const TableOptions& table) {
   ASSERT_EQ(found, expected) << format_as(table.name);
 }
 
-// No table or worker ever claims a time while an earlier record is unaccounted for.
+// No table or worker ever claims a time while an earlier record is unaccounted for, but for its clock's
+// error.
 void Model::check_completeness() {
   for (size_t index = 0; index < world_.tables.size(); ++index) {
     const TableOptions& table = world_.tables[index];
@@ -100,7 +102,7 @@ void Model::check_completeness() {
       const int64_t next = progress.position(ingest::source_of(partition.topic), partition.index).next;
       const auto unread =
           std::ranges::lower_bound(entries, next, {}, &ingest::testing::FakeKafka::Entry::offset);
-      ASSERT_TRUE(unread == entries.end() || unread->time >= claimed)
+      ASSERT_TRUE(unread == entries.end() || unread->time + world_.skew_max >= claimed)
           << format_as(partition) << " offset " << unread->offset;
     }
   }

@@ -194,11 +194,12 @@ void Shop::check_recent() {
   });
 }
 
-// No row is ingested before its record is made.
+// No row is ingested before its record is made, though one clock may be behind and another ahead.
 void Shop::check_brief() {
   check_counts(brief, count_rows(brief), [&](const Sent& sent, Presence usual) {
     if (is_over_) return Presence::absent;
-    return world_.clock.now() - sent.made_at > brief_retention ? std::min(usual, Presence::unknown) : usual;
+    const Duration age_max = world_.clock.now() - sent.made_at + 2 * world_.skew_max;
+    return age_max > brief_retention ? std::min(usual, Presence::unknown) : usual;
   });
 }
 

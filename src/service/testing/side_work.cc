@@ -16,10 +16,10 @@ SideWork::SideWork(ingest::testing::Simulation::Process& process, std::shared_pt
     : upkeeper(process, {}, changes, fair_refusals),
       process_(process),
       config_(std::move(config)),
-      publishing_(*process.catalog, always, /*is_remote=*/false, process.scheduler, process.world.clock,
+      publishing_(*process.catalog, always, /*is_remote=*/false, process.scheduler, process.clock,
                   process.world.random),
       refresher_(config_->models, always, process.scheduler,
-                 {*process.catalog, process.world.clock, process.world.random, 128_MiB, always}) {
+                 {*process.catalog, process.clock, process.world.random, 128_MiB, always}) {
   for (const maintain::Options& table : config_->maintained) keep(table);
 }
 

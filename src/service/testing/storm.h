@@ -10,10 +10,10 @@ class Storm {
   explicit Storm(ingest::testing::Simulation& world) : world_(world) {}
 
   void begin();
-  // Before each tick: workers start, freeze and die, partitions and their leaders move, and late commits
-  // land.
+  // Before each tick: workers start, freeze and die, clocks jump, partitions and their leaders move, and late
+  // commits land.
   void disturb();
-  // With a fresh worker, and none frozen.
+  // With a fresh worker, none frozen, and every clock right.
   void end();
   [[nodiscard]] bool is_raging() const { return is_raging_; }
 
@@ -24,6 +24,7 @@ class Storm {
 
  private:
   Result<> strike(ingest::testing::Simulation::Process& process, uint64_t one_in);
+  void step_clock(ingest::testing::Simulation::Process& process);
   void rebalance();
 
   ingest::testing::Simulation& world_;

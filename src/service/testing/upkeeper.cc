@@ -5,7 +5,7 @@
 namespace calve::service::testing {
 
 maintain::Environment upkeep_environment(ingest::testing::Simulation::Process& process) {
-  return {*process.catalog, *process.control, process.world.clock, process.world.random, 16_MiB};
+  return {*process.catalog, *process.control, process.clock, process.world.random, 16_MiB};
 }
 
 Upkeeper::Upkeeper(ingest::testing::Simulation::Process& process, std::vector<maintain::Options> tables,
