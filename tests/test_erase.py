@@ -12,6 +12,7 @@ from harness.api import Api
 from harness.delta import read_delta
 from harness.java import agreed_rows
 from harness.kafka import Record
+from harness.lake import Served
 from harness.remains import files_with
 from harness.serializers import avro_writer, field, record_of
 from harness.waiting import wait_until
@@ -363,6 +364,19 @@ def test_a_table_whose_progress_is_unreadable_is_named_as_out_of_reach(calve, to
     calve.catch_up()
     other.load().transaction().set_properties({"calve.progress": '{"version":99}'}).commit_transaction()
     assert "shop.other, which may have copies" in erase(calve, table.name, "--yes").stdout
+
+
+def test_a_dropped_table_is_named_as_out_of_reach_and_reached_once_it_is_back(calve, topic):
+    table, other = calve.define(topic), calve.define(topic, "shop.other")
+    topic.send(events(0, 4))
+    calve.catch_up()
+    del calve.config["tables"][other.name]
+    Served(calve).pyiceberg().drop_table(other.name)
+    assert "1 dropped table, which `calve undrop` lists" in erase(calve, table.name, "--yes").stdout
+    calve.call("undrop", other.name)
+    assert other.ids() == [0, 1, 2, 3]
+    assert "dropped table" not in erase(calve, table.name, "--yes").stdout
+    assert other.ids() == [1, 2, 3]
 
 
 def test_mistakes_change_nothing_and_what_is_out_of_reach_is_named(calve, kafka, topic):

@@ -103,13 +103,14 @@ Result<> Erasure::receive_pending() {
   return {};
 }
 
-// Voids the batches that are under way, so that whoever writes next knows what is erased.
+// Voids the batches that are under way, so that whoever writes next knows what is erased. Nor can a rollback
+// go back beyond this.
 Result<> Erasure::hold_workers() {
   CALVE_TRY(erased_.store(services_.control));
   for (Target& target : scope_.targets) {
     CALVE_TRY(reload(target));
     const table::Progress progress = CALVE_TRY(table::read_progress(*target.table.metadata));
-    if (progress.sources.empty()) continue;
+    if (progress.sources.empty() && progress.sequence == 0) continue;
     // A file of dead letters is kept for as long as the progress lists it.
     ingest::DeadLetterTable letters(target.table.name, services_);
     CALVE_TRY(letters.drain(target.table.metadata->uuid, progress));
@@ -129,6 +130,7 @@ Result<> Erasure::find_records(std::string secret) {
   std::set<ingest::KeyNames> key_names = erased_.key_names();
   for (const Target& target : scope_.targets)
     key_names.insert(CALVE_TRY(upsert::stored_keying(*target.table.metadata)).options.key);
+  sieves_.clear();
   for (const Target& target : scope_.targets) {
     sieves_.push_back(CALVE_TRY(
         in_context(format_as(target.table.name), Sieve::of(scope_, target, condition_, erased_, key_names))));
@@ -207,7 +209,7 @@ Result<> Erasure::mark_by_key(const Target& target, const Sieve& sieve, const ar
   return {};
 }
 
-Result<int64_t> Erasure::remove_rows(Target& target, const Sieve& sieve) {
+Reviser::Revision Erasure::removal(const Target& target, const Sieve& sieve) {
   Reviser::Revision revision{.erases = true};
   add_all(revision.columns, sieve.stored_fields() | std::views::transform(&iceberg::Field::name));
   revision.edit = [&](const Batch& rows) -> Result<Batch> {
@@ -225,8 +227,13 @@ Result<int64_t> Erasure::remove_rows(Target& target, const Sieve& sieve) {
     }
     return table::select_rows(rows, kept);
   };
-  Reviser reviser(std::move(revision), upkeep_);
+  return revision;
+}
+
+Result<int64_t> Erasure::remove_rows(Target& target, const Sieve& sieve) {
+  Reviser reviser(removal(target, sieve), upkeep_);
   target.table = CALVE_TRY(reviser.run(target.table));
+  verdicts_[target.table.metadata->uuid] = reviser.verdicts();
   return reviser.rows_left_out();
 }
 
@@ -333,7 +340,7 @@ Result<std::vector<Erasure::Share>> Erasure::count() {
   CALVE_TRY(find_records(""));
   std::vector<Share> shares;
   for (const auto& [target, sieve] : std::views::zip(scope_.targets, sieves_)) {
-    Share& share = shares.emplace_back(target.table.name);
+    Share& share = shares.emplace_back(target.table.name, target.table.metadata->uuid);
     CALVE_TRY(sieve.scan(
         target.table, [&](const arrow::RecordBatch& rows, const std::vector<bool>& is_live) -> Result<> {
           for (const auto [goes, is_shown] : std::views::zip(CALVE_TRY(sieve.find_all(rows)), is_live))
@@ -345,7 +352,7 @@ Result<std::vector<Erasure::Share>> Erasure::count() {
   return shares;
 }
 
-Result<int64_t> Erasure::clear(Target& target, const Sieve& sieve, bool notes_leftovers) {
+Result<> Erasure::clear(Target& target, const Sieve& sieve, bool notes_leftovers) {
   CALVE_TRY(reload(target));
   CALVE_TRY(find_keys(target, sieve));
   // Also before the rows, since a run that begins anew knows the keys only from those.
@@ -353,29 +360,58 @@ Result<int64_t> Erasure::clear(Target& target, const Sieve& sieve, bool notes_le
   const catalog::Table before = target.table;
   const int64_t rows = CALVE_TRY(remove_rows(target, sieve));
   CALVE_TRY(remove_tombstones(target));
-  if (notes_leftovers) CALVE_TRY(note_leftovers(target, before, sieve, rows));
-  return rows;
+  rows_removed_[target.table.metadata->uuid] += rows;
+  return notes_leftovers ? note_leftovers(target, before, sieve, rows) : Result<>();
 }
 
-Result<std::vector<Erasure::Share>> Erasure::carry_out() {
+// Until the workers were held, a rollback, a retry or a move to an archive could put rows into a table that
+// had been cleared.
+Result<bool> Erasure::stays_clear() {
+  for (const auto& [target, sieve] : std::views::zip(scope_.targets, sieves_)) {
+    CALVE_TRY(reload(target));
+    Reviser reviser(removal(target, sieve), upkeep_, std::move(verdicts_[target.table.metadata->uuid]));
+    if (!CALVE_TRY(in_context(format_as(target.table.name), reviser.find_due(target.table))).empty())
+      return false;
+  }
+  return true;
+}
+
+Result<> Erasure::clear_targets() {
   CALVE_TRY(receive_pending());
   CALVE_TRY(find_records(CALVE_TRY(ingest::Erased::secret(services_.control))));
   CALVE_TRY(hold_workers());
+  for (int pass = 0; pass < passes_max; ++pass) {
+    has_latecomers_ = false;
+    for (const auto& [target, sieve] : std::views::zip(scope_.targets, sieves_))
+      CALVE_TRY(in_context(format_as(target.table.name), clear(target, sieve, pass == 0)));
+    CALVE_TRY(hold_workers());
+    // Rows that have come since they were looked for go too. Other tables may have taken their records
+    // meanwhile, so then it takes another pass.
+    if (!has_latecomers_ && CALVE_TRY(stays_clear())) return {};
+  }
+  scope_.leftovers.emplace_back("records that meet the condition and keep coming; erase again once they end");
+  return {};
+}
 
-  std::vector<Share> shares;
-  shares.reserve(scope_.targets.size());
-  for (const Target& target : scope_.targets) shares.emplace_back(target.table.name);
-  // Rows that have come since they were looked for go too. Other tables may have taken their records
-  // meanwhile, so then it takes another pass.
-  for (int pass = 0; pass == 0 || std::exchange(has_latecomers_, false); ++pass) {
-    if (pass == passes_max) {
-      scope_.leftovers.emplace_back(
-          "records that meet the condition and keep coming; erase again once they end");
+Result<std::vector<Erasure::Share>> Erasure::carry_out() {
+  // A table's first dead letter or archived row makes another table, as does a route's new value.
+  for (int round = 1;; ++round) {
+    CALVE_TRY(clear_targets());
+    ErasureScope latest = CALVE_TRY(scope_.anew(services_.catalog));
+    const std::vector<catalog::TableName> newcomers = latest.beyond(scope_);
+    if (newcomers.empty() || round == passes_max) {
+      for (const catalog::TableName& name : newcomers)
+        scope_.leftovers.push_back(fmt::format("{}, which was made meanwhile; erase again", name));
+      scope_.models = std::move(latest.models);
       break;
     }
-    for (const auto& [target, sieve, share] : std::views::zip(scope_.targets, sieves_, shares))
-      share.rows += CALVE_TRY(in_context(format_as(share.table), clear(target, sieve, pass == 0)));
-    CALVE_TRY(hold_workers());
+    scope_ = std::move(latest);
+  }
+  std::vector<Share> shares;
+  shares.reserve(scope_.targets.size());
+  for (const Target& target : scope_.targets) {
+    const std::string& uuid = target.table.metadata->uuid;
+    shares.emplace_back(target.table.name, uuid, rows_removed_[uuid]);
   }
   return shares;
 }

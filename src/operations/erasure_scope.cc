@@ -179,6 +179,23 @@ Result<ErasureScope> ErasureScope::of(catalog::Catalog& catalog, std::span<const
   return scoper.finish();
 }
 
+Result<ErasureScope> ErasureScope::anew(catalog::Catalog& catalog) const {
+  std::vector<catalog::TableName> named;
+  for (const Target& target : targets) {
+    if (target.is_named) named.push_back(target.table.name);
+  }
+  return of(catalog, named);
+}
+
+std::vector<catalog::TableName> ErasureScope::beyond(const ErasureScope& other) const {
+  const auto uuid_of = [](const Target& target) -> const std::string& { return target.table.metadata->uuid; };
+  std::vector<catalog::TableName> names;
+  for (const Target& target : targets) {
+    if (!std::ranges::contains(other.targets, uuid_of(target), uuid_of)) names.push_back(target.table.name);
+  }
+  return names;
+}
+
 Result<std::vector<iceberg::Field>> ErasureScope::columns_of(const Target& target) const {
   for (const Target& source : targets) {
     if (maintain::is_archive_of(target.table, source.table))

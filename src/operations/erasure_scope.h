@@ -20,6 +20,10 @@ struct ErasureScope {
     bool is_named = false;
   };
 
+  // For the same named tables, as the catalog is now.
+  [[nodiscard]] Result<ErasureScope> anew(catalog::Catalog& catalog) const;
+  // The tables of its targets that the other lacks.
+  [[nodiscard]] std::vector<catalog::TableName> beyond(const ErasureScope& other) const;
   // Those of its table, by the names that a condition has for them.
   [[nodiscard]] Result<std::vector<iceberg::Field>> columns_of(const Target& target) const;
 

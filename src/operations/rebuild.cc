@@ -100,6 +100,11 @@ class Rebuild {
     return fail(ErrorKind::needs_decision, "{}. To rebuild without them, pass --allow-gaps", gap);
   }
 
+  [[nodiscard]] Result<> check_none_was_pushed(const table::Progress& progress) const {
+    if (progress.position(table::pushed_source, 0).next <= 0) return {};
+    return unless_allowed("some of its records came by HTTP or from files, and cannot be read again");
+  }
+
   [[nodiscard]] Result<> check_log_suits() const {
     for (const std::string& topic : options_.topics) {
       const auto theirs = log_.progress().sources.find(source_of(topic));
@@ -126,8 +131,7 @@ class Rebuild {
           "{} has not yet read some records of {} that this table has, and Kafka may have lost them",
           log_.table().name, *lead)));
     }
-    if (before_.position(table::pushed_source, 0).next > 0)
-      CALVE_TRY(unless_allowed("some of its records came by HTTP or from files, and cannot be read again"));
+    CALVE_TRY(check_none_was_pushed(before_));
     CALVE_TRY(check_masks_hide_nothing());
     // Debezium's deletes are records of their own.
     return unless_allowed(log_.describe_losses(options_.keying.mode == upsert::Mode::upsert));
@@ -237,6 +241,10 @@ class Rebuild {
       const table::Progress progress = CALVE_TRY(table::read_progress(*now.metadata));
       if (progress.rebuild_sequence != before_.rebuild_sequence)
         return fail(ErrorKind::conflict, "another rebuild has finished meanwhile");
+      // The draft may have the rows of records that have been erased since.
+      if (table::last_migration(*now.metadata) != table::last_migration(*table_.metadata))
+        return fail(ErrorKind::conflict, "an erasure or a migration has come between; run it again");
+      CALVE_TRY(check_none_was_pushed(progress));
       table::Commit commit = CALVE_TRY(draft.plan_swap(now));
       commit.restart = {progress.sequence, sources_after(draft, progress.sources), /*is_rebuild=*/true};
       commit.accepts_any_history = true;

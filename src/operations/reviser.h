@@ -35,14 +35,19 @@ class Reviser {
     bool erases = false;
   };
 
-  Reviser(Revision revision, maintain::Environment environment)
-      : revision_(std::move(revision)), environment_(environment) {}
+  // By a file's location, whether it needs changing.
+  using Verdicts = std::map<std::string, bool>;
+
+  // `verdicts` are those of an earlier reviser with the same revision, which spare it reading those files.
+  Reviser(Revision revision, maintain::Environment environment, Verdicts verdicts = {})
+      : revision_(std::move(revision)), environment_(environment), verdicts_(std::move(verdicts)) {}
 
   // Returns a version of the table, no older than this one, that has nothing left to change.
   Result<catalog::Table> run(catalog::Table table);
   // The files of this version that need changing.
   Result<maintain::LiveFiles> find_due(const catalog::Table& table);
 
+  [[nodiscard]] const Verdicts& verdicts() const { return verdicts_; }
   [[nodiscard]] int64_t files_rewritten() const { return files_rewritten_; }
   [[nodiscard]] int64_t rows_left_out() const { return rows_left_out_; }
 
@@ -52,7 +57,7 @@ class Reviser {
   Revision revision_;
   maintain::Environment environment_;
   maintain::Inventory inventory_;
-  std::map<std::string, bool> verdicts_;  // By location.
+  Verdicts verdicts_;
   int64_t files_rewritten_ = 0;
   int64_t rows_left_out_ = 0;
 };

@@ -22,16 +22,20 @@ class Eraser {
   Eraser(const Config& config, const Warehouse& warehouse, bool is_dry_run)
       : config_(config), warehouse_(warehouse), is_dry_run_(is_dry_run) {}
 
-  Result<EraseReport> run(const operations::ErasureScope& scope, operations::Condition condition) {
-    operations::Erasure erasure(scope, std::move(condition), warehouse_.services(),
+  Result<EraseReport> run(operations::ErasureScope first_scope, operations::Condition condition) {
+    operations::Erasure erasure(std::move(first_scope), std::move(condition), warehouse_.services(),
                                 rewrite_bytes_for(config_.memory_limit) * 2);
-    for (const auto& [table, rows] : CALVE_TRY(is_dry_run_ ? erasure.count() : erasure.carry_out()))
+    for (const auto& [table, uuid, rows] : CALVE_TRY(is_dry_run_ ? erasure.count() : erasure.carry_out())) {
       report_.tables.push_back({table, rows});
-    report_.leftovers = erasure.leftovers();
+      uuids_[table] = uuid;
+    }
+    const operations::ErasureScope& scope = erasure.scope();
+    report_.leftovers = scope.leftovers;
     compute_again(scope.models);
     for (EraseReport::Entry& entry : report_.tables)
       CALVE_TRY(in_context(format_as(entry.table), purge(entry)));
 
+    CALVE_TRY(note_dropped_tables());
     for (const std::string& topic : topics_of({.sources = scope.sources})) {
       report_.leftovers.push_back(fmt::format(
           "the topic {}, until its retention; records that no table has read yet will still become rows",
@@ -47,6 +51,16 @@ class Eraser {
  private:
   void leave(const catalog::TableName& table, std::string_view what) {
     report_.leftovers.push_back(fmt::format("{}: {}", table, what));
+  }
+
+  Result<> note_dropped_tables() {
+    if (!warehouse_.directory()) return {};
+    const size_t count = CALVE_TRY(warehouse_.directory()->dropped_tables()).size();
+    if (count == 0) return {};
+    report_.leftovers.push_back(
+        fmt::format("{}, which `calve undrop` lists; bring back any that may have copies, and erase again",
+                    format_count(static_cast<int64_t>(count), "dropped table")));
+    return {};
   }
 
   void compute_again(std::span<const catalog::TableName> names) {
@@ -81,7 +95,11 @@ class Eraser {
     // What follows goes by the stored settings, which a worker may not yet have given a table that it
     // publishes. Any failure recurs there.
     if (!is_dry_run_) std::ignore = publish_now(warehouse_, upkeep_for(entry.table, config_.maintained));
-    const catalog::Table table = CALVE_TRY(warehouse_.catalog().load(entry.table));
+    // Another table that has taken the name must keep its history.
+    const auto uuid = uuids_.find(entry.table);
+    const catalog::Table table = CALVE_TRY(
+        uuid == uuids_.end() ? warehouse_.catalog().load(entry.table)
+                             : table::load_same_table(warehouse_.catalog(), entry.table, uuid->second));
     const auto carry_out = [&](maintain::DeltaLog log) {
       return maintain::purge_history(table, log, environment);
     };
@@ -97,6 +115,7 @@ class Eraser {
   const Warehouse& warehouse_;
   bool is_dry_run_;
   EraseReport report_;
+  std::map<catalog::TableName, std::string> uuids_;  // Of the tables that were cleared.
 };
 
 }  // namespace
