@@ -6,6 +6,8 @@
 namespace calve::maintain {
 namespace {
 
+constexpr int fresh_starts_max = 5;
+
 // Rolling back dead letters or an archive is a user's way to discard them.
 bool accepts_any_history(const catalog::Table& table) {
   return table::feeder_of(*table.metadata).has_value();
@@ -17,15 +19,34 @@ table::Commit for_table(table::Commit commit, const catalog::Table& table) {
   return commit;
 }
 
+bool has_own_files(const table::Commit& commit) {
+  return (!commit.files.added.empty() && !commit.adds_promised_files) || !commit.dead_letters.empty() ||
+         !commit.promised_files.empty();
+}
+
 }  // namespace
 
 PatientCommitter::PatientCommitter(const catalog::Table& table, table::Commit commit, Environment environment)
-    : store_(table.store),
-      committer_(environment.catalog, table.name, for_table(std::move(commit), table), environment.clock,
-                 environment.random) {}
+    : store_(table.store), environment_(environment) {
+  commit = for_table(std::move(commit), table);
+  if (!has_own_files(commit)) spare_ = commit;
+  committer_.emplace(environment.catalog, table.name, std::move(commit), environment.clock,
+                     environment.random);
+}
 
 Result<bool> PatientCommitter::run() {
-  return CALVE_TRY(committer_.run_patiently()).outcome == table::CommitOutcome::applied;
+  for (int starts = 1;; ++starts) {
+    const table::Committed committed = CALVE_TRY(committer_->run_patiently());
+    if (committed.outcome != table::CommitOutcome::too_late || !spare_)
+      return committed.outcome == table::CommitOutcome::applied;
+    if (starts == fresh_starts_max)
+      return fail(ErrorKind::conflict, "the search for orphans keeps overtaking the commit; try again");
+    // Another machine's clock may be ahead, by no more than `clock_skew_max`.
+    const Duration lead = table::orphan_cutoff(*committed.table.metadata) - environment_.clock.now();
+    environment_.clock.sleep(std::clamp<Duration>(lead, 0s, clock_skew_max));
+    committer_.emplace(environment_.catalog, committed.table.name, *spare_, environment_.clock,
+                       environment_.random);
+  }
 }
 
 Result<> check_not_rolled_back(const catalog::Table& table) {

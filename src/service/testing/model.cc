@@ -164,7 +164,10 @@ void Model::check_tidiness() {
     }
     const maintain::Options upkeep = upkeep_for(name, maintained_);
     const std::vector<iceberg::DataFile> files = table::testing::live_files(table);
-    EXPECT_LE(files.size(), upkeep.retention || upkeep.archive ? 0 : 12);
+    // Ten buckets in four specs, and the days: none, and one on each side of the midnight that it all began
+    // at.
+    constexpr size_t partitions_max = 13;
+    EXPECT_LE(files.size(), upkeep.retention || upkeep.archive ? 0 : partitions_max);
     for (const iceberg::DataFile& file : files) EXPECT_EQ(file.content, iceberg::FileContent::data);
   }
 }
