@@ -358,6 +358,31 @@ def test_the_same_offsets_of_a_later_topic_are_other_records(calve, topic):
     assert table.ids() == [0, 3]
 
 
+def test_another_log_of_the_topic_is_named_as_out_of_reach(calve, topic):
+    table, other = calve.define(topic), calve.define(topic, "shop.other")
+    topic.send(events(0, 4))
+    calve.catch_up()
+    erase(calve, table.name, "--yes")
+    topic.recreate().send(events(0, 4))
+    assert "erase again" in calve.call("offsets", "set", table.name, "--to", "earliest").stderr
+    assert f"{other.name}, which has read another topic called" in erase(calve, table.name).stdout
+
+
+def test_a_model_that_keeps_its_history_cannot_be_rolled_back_to_the_person(calve, topic):
+    table = calve.define(topic)
+    calve.config["models"] = {"shop.all": f"select email from {table.name}"}
+    topic.send(events(0, 4))
+    calve.catch_up()
+    model = calve.table("shop.all")
+    before = model.snapshot_id()
+    model.load().transaction().set_properties({"gc.enabled": "false"}).commit_transaction()
+    erase(calve, table.name, "--yes")
+    assert (
+        "before an erasure"
+        in calve.call("rollback", model.name, "--to", str(before), "--skip", expect=1).stderr
+    )
+
+
 def test_a_table_whose_progress_is_unreadable_is_named_as_out_of_reach(calve, topic):
     table, other = calve.define(topic), calve.define(topic, "shop.other")
     topic.send(events(0, 4))

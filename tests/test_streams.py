@@ -130,6 +130,20 @@ def test_replay_refuses_what_would_double_or_lose_records(calve, kafka, topic):
     wait_until("the transaction has its marker", lambda: len(kafka.offsets_present(used.name)) == 3)
 
 
+def test_a_replay_does_not_go_on_from_offsets_in_an_earlier_log(calve, kafka, topic):
+    table, target = calve.define(topic, keep_raw=True), kafka.create_topic()
+    topic.send(numbered(0, 5))
+    calve.catch_up()
+    calve.call("replay", table.name, "--to-topic", target.name)
+    topic.recreate().send(numbered(5, 7))
+    calve.set_offsets(table, "earliest")
+    calve.catch_up()
+    table.load().delete("id < 5")
+    assert "--append" in calve.call("replay", table.name, "--to-topic", target.name, expect=1).stderr
+    calve.call("replay", table.name, "--to-topic", target.name, "--append")
+    wait_until("the transaction has its marker", lambda: len(kafka.offsets_present(target.name)) == 7)
+
+
 def test_rebuild_applies_new_logic_to_what_kafka_has_lost_while_the_stream_goes_on(calve, topic, java):
     calve.set_kafka_properties(IMPATIENT)
     calve.define(topic, "shop.bronze", keep_raw=True)

@@ -217,18 +217,19 @@ Result<std::vector<DroppedTable>> SqlDirectory::dropped_tables() {
       const Pointer pointer{row[2], row[3].empty() ? std::vector<std::string>() : split(row[3], '\n')};
       tables.push_back({{{row[0], row[1]}, EntryKind::table, pointer},
                         from_epoch_micros(parse_number<int64_t>(row[4]).value_or(0)),
-                        row[5] == "true"});
+                        row[5] != "false",
+                        row[5] == "begun"});
     }
     return tables;
   });
 }
 
-Result<> SqlDirectory::take_dropped(SqlConnection& connection, const DroppedTable& dropped) {
+// The statement ends where a condition may follow.
+Result<> SqlDirectory::change_dropped(SqlConnection& connection, std::string_view statement,
+                                      const DroppedTable& dropped) {
   const TableName& name = dropped.entry.name;
-  CALVE_TRY(connection.run(
-      fmt::format("DELETE FROM calve_dropped_tables_v1 WHERE {} AND dropped_at_us = CAST(?4 AS BIGINT)",
-                  is_named),
-      {catalog_, name.space, name.name, std::to_string(epoch_micros(dropped.time))}));
+  CALVE_TRY(connection.run(fmt::format("{} {} AND dropped_at_us = CAST(?4 AS BIGINT)", statement, is_named),
+                           {catalog_, name.space, name.name, std::to_string(epoch_micros(dropped.time))}));
   if (connection.changed_rows() == 0)
     return fail(ErrorKind::not_found, "{} has been brought back or given up meanwhile", name);
   return {};
@@ -236,14 +237,24 @@ Result<> SqlDirectory::take_dropped(SqlConnection& connection, const DroppedTabl
 
 Result<> SqlDirectory::restore(const DroppedTable& dropped, const TableName& name) {
   return in_transaction([&](SqlConnection& connection) {
-    return take_dropped(connection, dropped).and_then([&] {
+    constexpr auto removal = "DELETE FROM calve_dropped_tables_v1 WHERE purge_requested <> 'begun' AND";
+    return change_dropped(connection, removal, dropped).and_then([&] {
       return put(connection, {name, EntryKind::table, dropped.entry.pointer});
     });
   });
 }
 
+Result<> SqlDirectory::begin_purge(const DroppedTable& dropped) {
+  return in_transaction([&](SqlConnection& connection) {
+    return change_dropped(connection, "UPDATE calve_dropped_tables_v1 SET purge_requested = 'begun' WHERE",
+                          dropped);
+  });
+}
+
 Result<> SqlDirectory::forget(const DroppedTable& dropped) {
-  return in_transaction([&](SqlConnection& connection) { return take_dropped(connection, dropped); });
+  return in_transaction([&](SqlConnection& connection) {
+    return change_dropped(connection, "DELETE FROM calve_dropped_tables_v1 WHERE", dropped);
+  });
 }
 
 }  // namespace calve::catalog

@@ -26,6 +26,7 @@ struct DroppedTable {
   Entry entry;
   Instant time;
   bool is_to_be_purged = false;
+  bool is_being_purged = false;  // Some of its files may have gone.
 };
 
 // The names in a database of Iceberg's standard SQL layout, which PyIceberg and Java open directly.
@@ -66,8 +67,9 @@ class SqlDirectory final : public PointerStore {
   Result<> drop(const TableName& name, Instant now, bool is_to_be_purged);
   // Oldest first.
   Result<std::vector<DroppedTable>> dropped_tables();
-  // Both fail with `not_found` if the other has come first.
+  // It fails with `not_found` after either of the next two, and they do after it.
   Result<> restore(const DroppedTable& dropped, const TableName& name);
+  Result<> begin_purge(const DroppedTable& dropped);
   Result<> forget(const DroppedTable& dropped);
 
   // With those that only a table, or a namespace within them, implies.
@@ -100,7 +102,7 @@ class SqlDirectory final : public PointerStore {
   Result<> put_folders(SqlConnection& connection, const TableName& name,
                        std::span<const std::string> folders);
   Result<> remove_folders(SqlConnection& connection, const TableName& name);
-  Result<> take_dropped(SqlConnection& connection, const DroppedTable& dropped);
+  Result<> change_dropped(SqlConnection& connection, std::string_view statement, const DroppedTable& dropped);
   Result<> mark_namespace(SqlConnection& connection, const std::string& space);
   Result<> put_properties(SqlConnection& connection, const std::string& space,
                           const iceberg::Properties& properties);

@@ -155,6 +155,28 @@ TEST_F(Sqlite, NeverCommitsToADeletedDatabase) {
   EXPECT_THAT(catalog->commit(shop_clicks, change), FailsWith(ErrorKind::unavailable, "catalog.db"));
 }
 
+TEST_F(Sqlite, ADroppedTableIsBroughtBackOrPurgedButNeverBoth) {
+  must(must(open())->create(shop_clicks, id_column, {}));
+  const auto directory = must(open_sqlite(options, false));
+  const auto drop = [&] {
+    must(directory->drop(shop_clicks, clock.now(), /*is_to_be_purged=*/true));
+    return must(directory->dropped_tables()).at(0);
+  };
+  const DroppedTable first = drop();
+  must(directory->restore(first, shop_clicks));
+  EXPECT_THAT(directory->begin_purge(first), FailsWith(ErrorKind::not_found, "brought back"));
+
+  const DroppedTable second = drop();
+  must(directory->begin_purge(second));
+  EXPECT_THAT(directory->restore(second, shop_clicks), FailsWith(ErrorKind::not_found, "given up"));
+  // A purge that was cut short is taken up again.
+  const DroppedTable unfinished = must(directory->dropped_tables()).at(0);
+  EXPECT_TRUE(unfinished.is_to_be_purged && unfinished.is_being_purged);
+  must(directory->begin_purge(unfinished));
+  must(directory->forget(unfinished));
+  EXPECT_THAT(must(directory->dropped_tables()), ::testing::IsEmpty());
+}
+
 TEST_F(Sqlite, SaysWhenThereIsNoCatalog) {
   creates = false;
   EXPECT_THAT(open(), FailsWith(ErrorKind::not_found, "no catalog"));

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/text_table.h"
+#include "ingest/erased.h"
 #include "ingest/ledger.h"
 #include "operations/retried_rows.h"
 #include "service/definitions.h"
@@ -149,9 +150,13 @@ Result<json> partitions_json(const Selected& table, const Warehouse& warehouse) 
   return partitions;
 }
 
+bool enters_new_log(const ingest::OffsetMove& move, const ingest::OffsetTarget& target) {
+  return !move.from && target.kind != ingest::OffsetTarget::Kind::history;
+}
+
 std::string effect_of(const ingest::OffsetMove& move, const ingest::OffsetTarget& target) {
   const int64_t to = move.to.next;
-  if (!move.from && target.kind != ingest::OffsetTarget::Kind::history) {
+  if (enters_new_log(move, target)) {
     return fmt::format("new log: it passes over {} before this, and reads {}",
                        format_count(std::max<int64_t>(to - move.bounds.start, 0), "offset"),
                        format_count(std::max<int64_t>(move.bounds.stable_end - to, 0)));
@@ -223,14 +228,23 @@ Result<> set_offsets(const service::Overrides& overrides, const OffsetsArguments
   if (tables.size() > 1 && !arguments.dry_run) {
     for (const Selected& table : tables) CALVE_TRY(move(table, true));
   }
+  std::set<std::string> new_logs;
   for (const Selected& table : tables) {
     for (const ingest::OffsetMove& moved : CALVE_TRY(move(table, arguments.dry_run))) {
+      if (enters_new_log(moved, target)) new_logs.insert(moved.partition.topic);
       fmt::print("{}: {}: {} -> {}: {}\n", table.options.name, moved.partition,
                  moved.from ? std::to_string(*moved.from) : "none", moved.to.next, effect_of(moved, target));
       if (!moved.undone_from) continue;
       fmt::print("{}: {}: its rows from offsets {} to {} were rolled back, and stay out\n",
                  table.options.name, moved.partition, *moved.undone_from, moved.to.next - 1);
     }
+  }
+  for (const std::string& topic : new_logs) {
+    if (!ingest::Erased::has_any_of(warehouse.control(), topic).value_or(true)) continue;
+    log::warning(
+        "{}: erased records are kept out only in the log that they were erased from. If this one has "
+        "copies, as a mirror does, erase again once the tables have caught up",
+        topic);
   }
   if (arguments.dry_run) fmt::print("Dry run: nothing was changed.\n");
   return {};

@@ -30,9 +30,9 @@ Result<> undrop(const service::Overrides& overrides, const UndropArguments& argu
     return fail(ErrorKind::invalid, "only Calve's own catalog keeps dropped tables; ask the outside catalog");
   const Duration kept_for = config.catalog.keeps_dropped;
   std::vector<DroppedTable> tables = CALVE_TRY(warehouse.directory()->dropped_tables());
-  // A worker may be deleting the files of these.
-  std::erase_if(tables,
-                [&](const DroppedTable& table) { return system_clock().now() - table.time >= kept_for; });
+  std::erase_if(tables, [&](const DroppedTable& table) {
+    return table.is_being_purged || system_clock().now() - table.time >= kept_for;
+  });
   if (arguments.table.empty()) {
     print_list(tables, kept_for);
     return {};

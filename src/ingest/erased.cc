@@ -175,6 +175,10 @@ Result<Erased> Erased::load(const control::Control& control, const table::Source
   return erased;
 }
 
+Result<bool> Erased::has_any_of(const control::Control& control, const std::string& topic) {
+  return !CALVE_TRY(control.store().list(erasures_folder(control, topic))).empty();
+}
+
 Result<> Erased::store(const control::Control& control) const {
   for (const auto& [topic, log] : logs_) {
     if (log.reach.empty()) continue;

@@ -35,6 +35,9 @@ class Erased {
   // Adds what it knows to what is stored.
   [[nodiscard]] Result<> store(const control::Control& control) const;
 
+  // In any log of that name.
+  static Result<bool> has_any_of(const control::Control& control, const std::string& topic);
+
   // The key of its hashes.
   static Result<std::string> secret(const control::Control& control);
   void set_secret(std::string secret) { secret_ = std::move(secret); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -55,6 +56,9 @@ struct TableOptions {
   iceberg::Properties properties;
   // What a command quoted in a message needs to find this table, such as " -c shop.yaml".
   std::string command_flags;
+  // If set, it is asked about each version of the table that is to be set up or get pushed rows. For options
+  // that were chosen for an earlier version.
+  std::function<Result<>(const iceberg::TableMetadata&)> check_still_suit;
 
   // Set if the table is this route's ledger, and gets no rows itself.
   std::shared_ptr<const RouteOptions> route;

@@ -190,6 +190,7 @@ Result<iceberg::TableChange> plan_columns(const iceberg::TableMetadata& table, c
 
 Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, const TableOptions& options,
                                         const shape::Shape& shape) {
+  if (options.check_still_suit) CALVE_TRY(options.check_still_suit(table));
   CALVE_TRY(upsert::check_signature(table, options.keying, options.shaping.key.format));
   CALVE_TRY(check_keying(table, shape, options));
   CALVE_TRY(check_key_is_masked_alike(table, options));

@@ -60,10 +60,11 @@ Result<table::Sources> sources_at(const Rollback& rollback) {
 // Its files hold values in columns that the table no longer has.
 Result<> check_is_migrated(const iceberg::TableMetadata& table, const iceberg::Snapshot* target) {
   if (target == nullptr || target->sequence_number >= table::last_migration(table)) return {};
-  return fail(
-      ErrorKind::needs_decision,
-      "snapshot {} is from before `calve migrate` or `calve rebuild` changed the columns; choose a later one",
-      target->id);
+  return fail(ErrorKind::needs_decision,
+              "snapshot {} is from before `calve migrate` or `calve rebuild` changed the columns, or before "
+              "an erasure; "
+              "choose a later one",
+              target->id);
 }
 
 // The target may be a snapshot that an earlier rollback undid, and so have rows that the table has yet to

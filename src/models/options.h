@@ -44,6 +44,7 @@ struct Environment {
   // Whether an input that does not exist is yet to be made, rather than a mistake.
   std::function<bool(const catalog::TableName&)> will_exist = [](const auto&) { return false; };
   std::stop_token stop{};
+  bool bars_rollback = false;  // For an erasure: the model cannot be taken back to before the refresh.
 };
 
 }  // namespace calve::models

@@ -173,8 +173,11 @@ Result<> Output::commit(State state, std::optional<Instant> complete_through) {
         .extras =
             [&](int64_t sequence) {
               state.sequence = sequence;
-              return iceberg::TableChange{
-                  .updates = {iceberg::SetProperties{{{std::string(state_property), to_json(state)}}}}};
+              iceberg::TableChange change =
+                  environment_.bars_rollback ? table::mark_migration(sequence) : iceberg::TableChange{};
+              change.updates.emplace_back(
+                  iceberg::SetProperties{{{std::string(state_property), to_json(state)}}});
+              return change;
             },
         .reshaping = reshaping_};
     add_all(commit.files.added, written_);

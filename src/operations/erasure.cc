@@ -110,7 +110,7 @@ Result<> Erasure::hold_workers() {
   for (Target& target : scope_.targets) {
     CALVE_TRY(reload(target));
     const table::Progress progress = CALVE_TRY(table::read_progress(*target.table.metadata));
-    if (progress.sources.empty() && progress.sequence == 0) continue;
+    if (progress.sources.empty() && !table::head_of(target.table)) continue;
     // A file of dead letters is kept for as long as the progress lists it.
     ingest::DeadLetterTable letters(target.table.name, services_);
     CALVE_TRY(letters.drain(target.table.metadata->uuid, progress));

@@ -17,6 +17,10 @@ bool names_in(const catalog::Table& table, std::string_view property, const cata
   return found != table.metadata->properties.end() && found->second == format_as(other);
 }
 
+table::Progress progress_of(const catalog::Table& table) {
+  return table::read_progress(*table.metadata).value_or(table::Progress{});
+}
+
 class Scoper {
  public:
   Result<> load(catalog::Catalog& catalog) {
@@ -101,7 +105,7 @@ class Scoper {
   }
 
   [[nodiscard]] table::Sources shared_sources(const catalog::Table& table) const {
-    table::Sources sources = table::read_progress(*table.metadata).value_or(table::Progress{}).sources;
+    table::Sources sources = progress_of(table).sources;
     std::erase_if(sources, [&](const auto& entry) {
       return !scope_.sources.contains(entry.first) ||
              scope_.sources.at(entry.first).identity != entry.second.identity;
@@ -158,6 +162,13 @@ class Scoper {
     if (!read) {
       scope_.leftovers.push_back(fmt::format("{}, which may have copies but cannot be traced: {}", table.name,
                                              read.error().message));
+    }
+    for (const std::string& name : progress_of(table).sources | std::views::keys) {
+      if (!scope_.sources.contains(name)) continue;
+      scope_.leftovers.push_back(
+          fmt::format("{}, which has read another topic called {}, as before a failover; erase from it by "
+                      "its own columns",
+                      table.name, ingest::topic_of(name).value_or(name)));
     }
     if (!table::has_lost_progress(*table.metadata)) return;
     scope_.leftovers.push_back(fmt::format(

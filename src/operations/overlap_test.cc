@@ -115,6 +115,27 @@ TEST(Overlap, AnErasureOutlastsTheFirstMoveToAnArchive) {
   });
 }
 
+TEST(Overlap, AnotherEnginesTableCannotBeRolledBackToBeforeAnErasure) {
+  TwoTables tables;
+  const catalog::TableName foreign{"lake", "foreign"};
+  must(tables.world.catalog().create(foreign, {{.name = "who", .type = {iceberg::TypeId::int64}}}, {}));
+  tables.world.other_engine(foreign).append({{{"who", 1}}, {{"who", 2}}});
+  const std::string before = fmt::to_string(table::head_of(tables.world.load(foreign)).value());
+  tables.erase(tables.command(), std::array{foreign});
+  EXPECT_THAT(maintain::plan_rollback(tables.world.load(foreign), before, {}, tables.world.clock.now()),
+              calve::testing::FailsWith(ErrorKind::needs_decision, "before an erasure"));
+}
+
+TEST(Overlap, AnErasureWaitsOutACutOffThatAFastClockHasSet) {
+  TwoTables tables;
+  const std::string soon = std::to_string(epoch_millis(tables.world.clock.now() + 30s));
+  tables.world.other_engine(tables.second)
+      .change({.updates = {iceberg::SetProperties{{{std::string(table::orphan_cutoff_property), soon}}}}});
+  tables.erase(tables.command(), std::array{tables.first});
+  EXPECT_THAT(tables.with_the_person(), ::testing::IsEmpty());
+  EXPECT_GT(table::last_migration(*tables.world.load(tables.second).metadata), 0);
+}
+
 TEST(Overlap, ARebuildBringsBackNobodyWhoIsErasedMeanwhile) {
   TwoTables tables;
   tables.world.on_commit = [&, is_first = true](auto&&...) mutable {

@@ -30,6 +30,8 @@ Result<kafka::Topic> look_at(kafka::Cluster& cluster, const std::string& topic) 
   return CALVE_TRY(cluster.survey({topic})).at(topic);
 }
 
+std::string group_for(std::string_view job) { return fmt::format("calve-replay-{:016x}", stable_hash(job)); }
+
 // Brokers take a moment to hear of a new topic, and to finish a transaction.
 auto patiently(Clock& clock, auto attempt) {
   return with_back_off(clock, 8, 100ms, attempt, [](const auto& result) { return !result; });
@@ -53,9 +55,10 @@ Result<Replayed> replay(const RawLog& log, const ReplayRequest& request, const k
                 log.table().name);
   }
 
+  // Offsets in one log of the source's name mean nothing in the next.
+  const std::string job = fmt::format("{} {} {}", log.table().metadata->uuid, source, target);
   const std::string name =
-      fmt::format("calve-replay-{:016x}",
-                  stable_hash(fmt::format("{} {} {}", log.table().metadata->uuid, source, target)));
+      group_for(fmt::format("{} {}", job, fmt::join(read.identity | std::views::values, " ")));
   const auto producer = CALVE_TRY(kafka::Producer::open(client, name));
   if (replayed.has_created_topic) CALVE_TRY(producer->create_topic(target, replayed.partitions));
   topic = CALVE_TRY(patiently(clock, [&] { return look_at(*cluster, target); }));
@@ -68,8 +71,11 @@ Result<Replayed> replay(const RawLog& log, const ReplayRequest& request, const k
   std::vector<kafka::Partition> partitions;
   partitions.reserve(replayed.partitions);
   for (int32_t index = 0; index < replayed.partitions; ++index) partitions.push_back({target, index});
-  kafka::Positions reached =
-      CALVE_TRY(patiently(clock, [&] { return cluster->group_offsets(partitions, name); }));
+  const auto offsets_of = [&](const std::string& group) {
+    return patiently(clock, [&] { return cluster->group_offsets(partitions, group); });
+  };
+  kafka::Positions reached = CALVE_TRY(offsets_of(name));
+  if (reached.empty()) reached = CALVE_TRY(offsets_of(group_for(job)));  // As earlier versions named it.
   replayed.has_resumed = !reached.empty();
   const auto has_records = [](const kafka::PartitionBounds& bounds) { return bounds.end > bounds.start; };
   if (!replayed.has_resumed && !request.appends && std::ranges::any_of(topic->partitions, has_records)) {

@@ -132,8 +132,10 @@ Result<table::Commit> Dock::prepare(Shipment shipment, const Marker& marker) {
   commit.files.added = std::move(batch.files);
 
   // The ledger asks this after it has looked for the marker.
-  commit.precondition = [marker, &clock = services_.clock](const catalog::Table& base) {
-    return marker.check_is_remembered(base, clock.now()).has_value();
+  commit.precondition = [this, marker](const catalog::Table& base) -> Result<bool> {
+    if (!marker.check_is_remembered(base, services_.clock.now())) return false;
+    if (options_.check_still_suit) CALVE_TRY(options_.check_still_suit(*base.metadata));
+    return true;
   };
   const Instant now = services_.clock.now();
   std::vector<KeyEntry> entries{{marker.hash, marker.made_at + marker_life}};

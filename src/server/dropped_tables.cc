@@ -33,7 +33,8 @@ Result<std::string> reason_to_keep(const Backend& backend, const catalog::Entry&
   return "";
 }
 
-Result<> purge(const Backend& backend, const catalog::Entry& entry) {
+Result<> purge(const Backend& backend, const catalog::DroppedTable& dropped) {
+  const catalog::Entry& entry = dropped.entry;
   const Result<std::string> metadata_file = backend.store->get(entry.pointer.location);
   if (!metadata_file && metadata_file.error().kind == ErrorKind::not_found) return {};
   if (const std::string reason = CALVE_TRY(reason_to_keep(backend, entry, CALVE_TRY(metadata_file)));
@@ -41,6 +42,8 @@ Result<> purge(const Backend& backend, const catalog::Entry& entry) {
     log::warning("the files of the dropped table {} stay in {}, as {}", entry.name, entry.home(), reason);
     return {};
   }
+  // Whoever brings it back may keep dropped tables for longer, or have another time.
+  CALVE_TRY(backend.directory.begin_purge(dropped));
   for (const char* folder : {"/data", "/metadata"}) {
     auto doomed = CALVE_TRY(backend.store->list(entry.home() + folder)) |
                   std::views::transform(&storage::ObjectInfo::location) | std::ranges::to<std::vector>();
@@ -59,7 +62,7 @@ Result<> give_up_dropped_tables(const Backend& backend, Duration kept_for) {
   Result<> outcome;
   for (const catalog::DroppedTable& dropped : CALVE_TRY(backend.directory.dropped_tables())) {
     if (backend.clock.now() - dropped.time <= kept_for) break;
-    const Result<> purged = dropped.is_to_be_purged ? purge(backend, dropped.entry) : Result<>();
+    const Result<> purged = dropped.is_to_be_purged ? purge(backend, dropped) : Result<>();
     const Result<> forgotten = purged.and_then([&] { return backend.directory.forget(dropped); });
     if (!forgotten && forgotten.error().kind != ErrorKind::not_found) outcome = forgotten;
   }

@@ -82,8 +82,10 @@ const models::Model* find_model(const Config& config, const catalog::TableName& 
   return found == config.models.end() ? nullptr : found->get();
 }
 
-Result<Rebuilt> rebuild_model(const models::Model& model, const Config& config, const Warehouse& warehouse) {
+Result<Rebuilt> rebuild_model(const models::Model& model, const Config& config, const Warehouse& warehouse,
+                              bool bars_rollback) {
   models::Environment environment = model_environment(config, warehouse);
+  environment.bars_rollback = bars_rollback;
   environment.memory_bytes = std::max(environment.memory_bytes, config.memory_limit / 2);
   const models::Refreshed refreshed = CALVE_TRY(with_back_off(
       system_clock(), 5, 100ms, [&] { return models::refresh(model, environment, /*is_forced_whole=*/true); },

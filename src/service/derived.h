@@ -32,7 +32,8 @@ struct Rebuilt {
   table::Outcomes outcomes;
 };
 Result<Rebuilt> rebuild(const Config& config, const RebuildRequest& request);
-Result<Rebuilt> rebuild_model(const models::Model& model, const Config& config, const Warehouse& warehouse);
+Result<Rebuilt> rebuild_model(const models::Model& model, const Config& config, const Warehouse& warehouse,
+                              bool bars_rollback = false);
 
 Result<operations::Replayed> replay(const Config& config, const std::string& table,
                                     const operations::ReplayRequest& request);

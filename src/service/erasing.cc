@@ -70,7 +70,8 @@ class Eraser {
     }
     for (const auto& model : config_.models) {
       if (!std::ranges::contains(names, model->options.name)) continue;
-      const Result<Rebuilt> rebuilt = is_dry_run_ ? Rebuilt{} : rebuild_model(*model, config_, warehouse_);
+      const Result<Rebuilt> rebuilt =
+          is_dry_run_ ? Rebuilt{} : rebuild_model(*model, config_, warehouse_, /*bars_rollback=*/true);
       if (rebuilt) report_.tables.push_back({model->options.name});
       if (!rebuilt)
         leave(model->options.name, "a model that could not be computed again: " + rebuilt.error().message);

@@ -157,14 +157,21 @@ Result<LoadMode> parse_load_mode(const std::string& text) {
   return fail(ErrorKind::invalid, "the mode '{}' is not one of append, upsert and replace", excerpt(text));
 }
 
-Result<> aim_load(push::LoadRequest& request, const Config& config, const Warehouse& warehouse,
-                  const catalog::TableName& name, LoadMode mode, const std::vector<std::string>& key) {
-  const Result<catalog::Table> table = warehouse.catalog().load(name);
-  if (!table && table.error().kind != ErrorKind::not_found) return std::unexpected(table.error());
-  ingest::TableOptions& options = request.table;
-  options = CALVE_TRY(pushed_options(config, name, table ? table->metadata.get() : nullptr));
+namespace {
+
+struct LoadAim {
+  catalog::TableName name;
+  LoadMode mode;
+  std::vector<std::string> key;
+  std::string key_flag;  // As the user would write it.
+};
+
+Result<ingest::TableOptions> load_options(const Config& config, const LoadAim& aim,
+                                          const iceberg::TableMetadata* table) {
+  const auto& [name, mode, key, key_flag] = aim;
+  ingest::TableOptions options = CALVE_TRY(pushed_options(config, name, table));
   upsert::Options& keying = options.keying;
-  request.replaces = options.replaces_rows = mode == LoadMode::replace;
+  options.replaces_rows = mode == LoadMode::replace;
   const auto refuse = [](std::string_view reason) { return fail(ErrorKind::invalid, "{}", reason); };
 
   if (keying.mode == upsert::Mode::debezium)
@@ -173,27 +180,27 @@ Result<> aim_load(push::LoadRequest& request, const Config& config, const Wareho
     return refuse(
         "a row with a key replaces the one that has it, so the mode cannot be append; leave the mode out");
   }
-  if (request.replaces && (!options.topics.empty() ||
-                           (table && CALVE_TRY(table::read_progress(*table->metadata)).follows_a_source()))) {
+  if (options.replaces_rows &&
+      (!options.topics.empty() ||
+       (table != nullptr && CALVE_TRY(table::read_progress(*table)).follows_a_source()))) {
     return refuse(
         "it has rows from a topic, which would not be read again, so they cannot be replaced; append, or "
         "choose another table");
   }
-  if (request.replaces && keying.dedupe_window)
+  if (options.replaces_rows && keying.dedupe_window)
     return refuse("'dedupe' would drop the new rows whose keys it has seen, so its rows cannot be replaced");
   const auto is_immutable = [](const iceberg::Properties& properties) {
     const auto found = properties.find(operations::immutable_property);
     return found != properties.end() && found->second == "true";
   };
-  if ((request.replaces || !key.empty()) &&
-      (is_immutable(options.properties) || (table && is_immutable(table->metadata->properties))))
+  if ((options.replaces_rows || !key.empty()) &&
+      (is_immutable(options.properties) || (table != nullptr && is_immutable(table->properties))))
     return refuse("it is immutable, so rows can only be appended");
   if (key.empty() && mode == LoadMode::upsert && !keying.is_mirror()) {
-    return fail(ErrorKind::invalid, "an upsert needs the columns that identify a row; add {}",
-                request.reading.spell("key", "COLUMN"));
+    return fail(ErrorKind::invalid, "an upsert needs the columns that identify a row; add {}", key_flag);
   }
   if (key.empty() || (keying.is_mirror() && std::ranges::equal(key, keying.key, {}, fold_case, fold_case)))
-    return {};
+    return options;
   if (keying.has_index()) {
     return fail(ErrorKind::invalid, "it has a key of its own, {}; leave the key out",
                 fmt::join(keying.key, ", "));
@@ -205,8 +212,30 @@ Result<> aim_load(push::LoadRequest& request, const Config& config, const Wareho
   }
   keying = {.mode = upsert::Mode::upsert,
             .key = key,
-            .is_one_off = table || listed_options(config, name) != nullptr};
+            .is_one_off = table != nullptr || listed_options(config, name) != nullptr};
   ingest::apply_keying(options);
+  return options;
+}
+
+}  // namespace
+
+Result<> aim_load(push::LoadRequest& request, const Config& config, const Warehouse& warehouse,
+                  const catalog::TableName& name, LoadMode mode, const std::vector<std::string>& key) {
+  const Result<catalog::Table> table = warehouse.catalog().load(name);
+  if (!table && table.error().kind != ErrorKind::not_found) return std::unexpected(table.error());
+  const LoadAim aim{name, mode, key, request.reading.spell("key", "COLUMN")};
+  request.table = CALVE_TRY(load_options(config, aim, table ? table->metadata.get() : nullptr));
+  request.replaces = request.table.replaces_rows;
+  // While the files are read, the table may get a mask, a key or a topic, or another may take its name.
+  request.table.check_still_suit =
+      [&config, aim, uuid = table ? table->metadata->uuid : "",
+       keying = request.table.keying.mode](const iceberg::TableMetadata& now) -> Result<> {
+    if (!uuid.empty() && now.uuid != uuid)
+      return fail(ErrorKind::needs_decision, "another table has taken its name, so nothing was loaded");
+    if (CALVE_TRY(load_options(config, aim, &now)).keying.mode != keying)
+      return fail(ErrorKind::needs_decision, "its mode has changed, so nothing was loaded; load it again");
+    return {};
+  };
   return {};
 }
 

@@ -25,7 +25,7 @@ size_t pushed_bytes_for(const Config& config);
 enum class LoadMode { usual, append, upsert, replace };
 Result<LoadMode> parse_load_mode(const std::string& text);
 
-// Gives the request its table, with this mode and key.
+// Gives the request its table, with this mode and key. `config` must outlive it.
 Result<> aim_load(push::LoadRequest& request, const Config& config, const Warehouse& warehouse,
                   const catalog::TableName& name, LoadMode mode, const std::vector<std::string>& key);
 

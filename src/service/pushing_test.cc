@@ -1,0 +1,66 @@
+#include "service/pushing.h"
+
+#include "base/testing/support.h"
+#include "files/byte_stream.h"
+#include "table/provenance.h"
+#include "table/testing/rows.h"
+
+namespace calve::service {
+namespace {
+
+using calve::testing::must;
+
+// The table changes at some stage of a load that has been aimed at it.
+class OvertakenLoad : public ::testing::TestWithParam<push::LoadRequest::Stage> {
+ protected:
+  OvertakenLoad() { must(load(plain, target, LoadMode::append)); }
+
+  [[nodiscard]] Config config_with(std::string_view tables) const {
+    return must(parse_config(fmt::format("warehouse: lake\n{}", tables), folder.path() / "calve.yaml"));
+  }
+
+  Result<push::Loaded> load(const Config& config, const catalog::TableName& name, LoadMode mode,
+                            std::function<void()> meanwhile = {}) const {
+    push::LoadRequest request{
+        .inputs = {{"people.csv", [] { return files::object_in_memory("id,email\n1,a@example.com\n"); }}}};
+    request.on_progress = [&](push::LoadRequest::Stage stage, double) {
+      if (meanwhile && stage == GetParam()) std::exchange(meanwhile, {})();
+      return Result<>();
+    };
+    CALVE_TRY(aim_load(request, config, warehouse, name, mode, {}));
+    return push::load(std::move(request), warehouse.services());
+  }
+  [[nodiscard]] catalog::Table stored() const { return must(warehouse.catalog().load(target)); }
+
+  const catalog::TableName target{"shop", "people"};
+  calve::testing::TemporaryFolder folder;
+  const Config plain = config_with("");
+  const Warehouse warehouse = must(Warehouse::open(plain, Warehouse::IfMissing::create));
+};
+
+TEST_P(OvertakenLoad, DoesNotPassANewMask) {
+  const Config masked = config_with("tables: {shop.people: {mask: {email: redact}}}");
+  EXPECT_THAT(load(plain, target, LoadMode::append, [&] { must(load(masked, target, LoadMode::append)); }),
+              calve::testing::FailsWith(ErrorKind::invalid, "it has a mask"));
+  EXPECT_EQ(table::testing::read_rows(stored()).size(), 2);
+  EXPECT_EQ(must(table::read_provenance(stored().metadata->properties)).masks.size(), 1);
+}
+
+TEST_P(OvertakenLoad, DoesNotReplaceTheRowsOfATableThatHasTakenTheName) {
+  const catalog::TableName other{"shop", "other"};
+  for (int loads = 0; loads < 2; ++loads) must(load(plain, other, LoadMode::append));
+  const auto swap = [&] {
+    must(warehouse.directory()->rename(target, {"shop", "old"}, catalog::EntryKind::table));
+    must(warehouse.directory()->rename(other, target, catalog::EntryKind::table));
+  };
+  EXPECT_THAT(load(plain, target, LoadMode::replace, swap),
+              calve::testing::FailsWith(ErrorKind::needs_decision, ""));
+  EXPECT_EQ(table::testing::read_rows(stored()).size(), 2);
+}
+
+INSTANTIATE_TEST_SUITE_P(Stages, OvertakenLoad,
+                         ::testing::Values(push::LoadRequest::Stage::checking,
+                                           push::LoadRequest::Stage::writing));
+
+}  // namespace
+}  // namespace calve::service
