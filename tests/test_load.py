@@ -92,6 +92,16 @@ def test_a_replacement_forgets_deleted_keys(calve, table):
     assert prices(table.rows()) == [("a", 1), ("b", 1)]
 
 
+@pytest.mark.parametrize(
+    ("defaults", "flags"),
+    [({"mode": "upsert", "key": ["sku"]}, []), ({"key_format": "string"}, ["--key", "sku"])],
+)
+def test_a_new_table_gets_its_key_under_any_defaults(calve, defaults, flags):
+    calve.config |= {"defaults": defaults, "tables": {"shop.listed": {}}}
+    calve.call("load", "shop.prices", write(calve, "a.csv", "sku,price\na,1\na,2\n"), *flags)
+    assert [row["price"] for row in calve.table("shop.prices").rows()] == [2]
+
+
 def test_globs_folders_buckets_and_pipes(calve, minio):
     bucket = use_bucket(calve, minio)
     for number in (1, 2):

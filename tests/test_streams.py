@@ -144,6 +144,26 @@ def test_a_replay_does_not_go_on_from_offsets_in_an_earlier_log(calve, kafka, to
     wait_until("the transaction has its marker", lambda: len(kafka.offsets_present(target.name)) == 7)
 
 
+def test_a_replay_stops_at_rows_of_an_earlier_log_and_then_skips_none_of_the_new(calve, kafka, topic):
+    table, target = calve.define(topic, keep_raw=True), kafka.create_topic()
+    topic.send(numbered(0, 5))
+    calve.catch_up()
+    table.load().delete("id < 3")
+    topic.recreate().send(numbered(5, 7))
+    calve.set_offsets(table, "earliest")
+    calve.catch_up()
+    replay = ("replay", table.name, "--to-topic", target.name)
+    assert "delete the rows of the older topic" in calve.call(*replay, expect=1).stderr
+    table.load().delete("id < 5")
+    topic.send(numbered(7, 8))
+    calve.catch_up()
+    calve.call(*replay)
+    copy = calve.define(target, "shop.copy")
+    calve.start()
+    calve.wait_for_rows(copy, 3)
+    assert copy.ids() == [5, 6, 7]
+
+
 def test_rebuild_applies_new_logic_to_what_kafka_has_lost_while_the_stream_goes_on(calve, topic, java):
     calve.set_kafka_properties(IMPATIENT)
     calve.define(topic, "shop.bronze", keep_raw=True)

@@ -41,9 +41,6 @@ Result<bool> PatientCommitter::run() {
       return committed.outcome == table::CommitOutcome::applied;
     if (starts == fresh_starts_max)
       return fail(ErrorKind::conflict, "the search for orphans keeps overtaking the commit; try again");
-    // Another machine's clock may be ahead, by no more than `clock_skew_max`.
-    const Duration lead = table::orphan_cutoff(*committed.table.metadata) - environment_.clock.now();
-    environment_.clock.sleep(std::clamp<Duration>(lead, 0s, clock_skew_max));
     committer_.emplace(environment_.catalog, committed.table.name, *spare_, environment_.clock,
                        environment_.random);
   }

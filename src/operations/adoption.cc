@@ -249,7 +249,7 @@ Result<> adopt(const Adoption& adoption, ingest::Services services) {
       table::Committer(services.catalog, table.name, std::move(commit), services.clock, services.random)
           .run());
   if (committed.outcome != table::CommitOutcome::applied)
-    return fail(ErrorKind::conflict, "someone has fed it meanwhile; run `calve adopt` again");
+    return fail(ErrorKind::conflict, "it has been fed or cleaned up meanwhile; run `calve adopt` again");
   return services.control.claim(format_as(table.name), planned.metadata->uuid);
 }
 

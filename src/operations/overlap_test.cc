@@ -52,6 +52,12 @@ class TwoTables {
     return {services.catalog, services.control, services.clock, services.random, 16_MiB};
   }
 
+  void set_cutoff(const catalog::TableName& table, Duration lead) {
+    const std::string cutoff = std::to_string(epoch_millis(world.clock.now() + lead));
+    world.other_engine(table).change(
+        {.updates = {iceberg::SetProperties{{{std::string(table::orphan_cutoff_property), cutoff}}}}});
+  }
+
   [[nodiscard]] std::vector<std::string> with_the_person() {
     std::vector<std::string> names;
     for (const catalog::TableName& table : must(world.catalog().list())) {
@@ -126,11 +132,18 @@ TEST(Overlap, AnotherEnginesTableCannotBeRolledBackToBeforeAnErasure) {
               calve::testing::FailsWith(ErrorKind::needs_decision, "before an erasure"));
 }
 
+TEST(Overlap, ARetryWaitsOutACutOffThatAFastClockHasSetOrNamesIt) {
+  TwoTables tables;
+  const auto retry = [&] { return retry_letters(tables.world.tables[0], {}, tables.command(), 16_MiB); };
+  tables.set_cutoff(tables.first, 30s);
+  EXPECT_THAT(retry(), calve::testing::FailsWith(ErrorKind::unavailable, "clock has not reached"));
+  tables.set_cutoff(tables.first, 3s);
+  EXPECT_EQ(must(retry()).rows.at(tables.first), 1);
+}
+
 TEST(Overlap, AnErasureWaitsOutACutOffThatAFastClockHasSet) {
   TwoTables tables;
-  const std::string soon = std::to_string(epoch_millis(tables.world.clock.now() + 30s));
-  tables.world.other_engine(tables.second)
-      .change({.updates = {iceberg::SetProperties{{{std::string(table::orphan_cutoff_property), soon}}}}});
+  tables.set_cutoff(tables.second, 3s);
   tables.erase(tables.command(), std::array{tables.first});
   EXPECT_THAT(tables.with_the_person(), ::testing::IsEmpty());
   EXPECT_GT(table::last_migration(*tables.world.load(tables.second).metadata), 0);

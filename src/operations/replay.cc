@@ -32,6 +32,15 @@ Result<kafka::Topic> look_at(kafka::Cluster& cluster, const std::string& topic) 
 
 std::string group_for(std::string_view job) { return fmt::format("calve-replay-{:016x}", stable_hash(job)); }
 
+// To go on from there would pass over the records that the table has yet to read.
+std::unexpected<Error> beyond_position(const RawLog& log, const kafka::Partition& partition, int64_t offset) {
+  return fail(
+      ErrorKind::needs_decision,
+      "{} has a record at offset {} of {}, and has not read so far. If its offsets were set back, let it "
+      "catch up; if the topic was re-created, delete the rows of the older topic first",
+      log.table().name, offset, partition);
+}
+
 // Brokers take a moment to hear of a new topic, and to finish a transaction.
 auto patiently(Clock& clock, auto attempt) {
   return with_back_off(clock, 8, 100ms, attempt, [](const auto& result) { return !result; });
@@ -75,7 +84,15 @@ Result<Replayed> replay(const RawLog& log, const ReplayRequest& request, const k
     return patiently(clock, [&] { return cluster->group_offsets(partitions, group); });
   };
   kafka::Positions reached = CALVE_TRY(offsets_of(name));
-  if (reached.empty()) reached = CALVE_TRY(offsets_of(group_for(job)));  // As earlier versions named it.
+  const auto read_end = [&](const kafka::Partition& partition) {
+    const table::PartitionProgress place = log.progress().at(ingest::source_of(source), partition.index);
+    return std::max(place.position.next, place.undone_end);
+  };
+  if (reached.empty()) {
+    reached = CALVE_TRY(offsets_of(group_for(job)));  // As earlier versions named it, for any log.
+    if (std::ranges::any_of(reached, [&](const auto& at) { return at.second.offset > read_end(at.first); }))
+      reached.clear();
+  }
   replayed.has_resumed = !reached.empty();
   const auto has_records = [](const kafka::PartitionBounds& bounds) { return bounds.end > bounds.start; };
   if (!replayed.has_resumed && !request.appends && std::ranges::any_of(topic->partitions, has_records)) {
@@ -95,6 +112,8 @@ Result<Replayed> replay(const RawLog& log, const ReplayRequest& request, const k
   CALVE_TRY(
       log.read(source, {from},
                [&](const kafka::Partition& partition, const kafka::Record& record, Instant) -> Result<> {
+                 if (record.offset >= read_end(partition))
+                   return beyond_position(log, partition, record.offset);
                  if (bytes == 0) began = clock.uptime();
                  const kafka::Partition to{target, partition.index};
                  CALVE_TRY(producer->send(to, record));

@@ -49,6 +49,30 @@ std::string_view derived_kind(const Config& config, const catalog::TableName& na
   return "";
 }
 
+Result<> check_is_not_derived(const Config& config, const catalog::TableName& name,
+                              const iceberg::Properties& properties) {
+  const std::string_view kind = derived_kind(config, name, properties);
+  if (kind.empty()) return {};
+  return fail(ErrorKind::invalid, "it is {}, and takes no records of its own; choose another table", kind);
+}
+
+std::unexpected<Error> must_go_through(std::string_view rules) {
+  return fail(ErrorKind::invalid,
+              "it has {}, which its records must go through; use the configuration that lists it", rules);
+}
+
+// For a table that the configuration does not list, and so cannot mean to change.
+Result<> check_has_its_rules(const iceberg::TableMetadata& table, const ingest::TableOptions& options) {
+  if (table.properties.contains(table::provenance_property) &&
+      CALVE_TRY(table::read_provenance(table.properties)) !=
+          CALVE_TRY(table::read_provenance(options.properties)))
+    return must_go_through("a mask, SQL or expectations");
+  if (const auto needed = table.properties.find(ingest::needs_property);
+      needed != table.properties.end() && needed->second != ingest::setting_to_note(options))
+    return must_go_through(fmt::format("'{}'", printable(needed->second)));
+  return {};
+}
+
 Result<ingest::TableOptions> unlisted_options(const Config& config, const catalog::TableName& name,
                                               const iceberg::TableMetadata* table) {
   ingest::TableOptions options = config.defaults;
@@ -59,22 +83,10 @@ Result<ingest::TableOptions> unlisted_options(const Config& config, const catalo
     return options;
   }
   const upsert::StoredKeying stored = CALVE_TRY(upsert::stored_keying(*table));
-  const bool has_other_logic = table->properties.contains(table::provenance_property) &&
-                               CALVE_TRY(table::read_provenance(table->properties)) !=
-                                   CALVE_TRY(table::read_provenance(options.properties));
+  CALVE_TRY(check_has_its_rules(*table, options));
   const bool is_keyed_alike = stored.options.mode == options.keying.mode &&
                               std::ranges::equal(stored.options.key, options.keying.key, {}, {}, fold_case);
-  if (has_other_logic || (stored.has_more_settings && !is_keyed_alike)) {
-    return fail(ErrorKind::invalid,
-                "it has {}, which its records must go through; use the configuration that lists it",
-                has_other_logic ? "a mask, SQL or expectations" : "settings for its key");
-  }
-  if (const auto needed = table->properties.find(ingest::needs_property);
-      needed != table->properties.end() && needed->second != ingest::setting_to_note(options)) {
-    return fail(ErrorKind::invalid,
-                "it has '{}', which its records must go through; use the configuration that lists it",
-                printable(needed->second));
-  }
+  if (stored.has_more_settings && !is_keyed_alike) return must_go_through("settings for its key");
   if (stored.options.mode != options.keying.mode || (stored.options.is_mirror() && !is_keyed_alike)) {
     options.keying = stored.options;
     ingest::apply_keying(options);
@@ -89,6 +101,63 @@ Result<ingest::TableOptions> unlisted_options(const Config& config, const catalo
   return options;
 }
 
+// For a load that replaces all rows, or those of its keys. There may be no table yet.
+Result<> check_rows_may_go(const iceberg::TableMetadata* table, const ingest::TableOptions& options) {
+  if (options.replaces_rows &&
+      (!options.topics.empty() ||
+       (table != nullptr && CALVE_TRY(table::read_progress(*table)).follows_a_source()))) {
+    return fail(
+        ErrorKind::invalid,
+        "it has rows from a topic, which would not be read again, so they cannot be replaced; append, or "
+        "choose another table");
+  }
+  if (options.replaces_rows && options.keying.dedupe_window) {
+    return fail(ErrorKind::invalid,
+                "'dedupe' would drop the new rows whose keys it has seen, so its rows cannot be replaced");
+  }
+  const auto is_immutable = [](const iceberg::Properties& properties) {
+    const auto found = properties.find(operations::immutable_property);
+    return found != properties.end() && found->second == "true";
+  };
+  if (is_immutable(options.properties) || (table != nullptr && is_immutable(table->properties)))
+    return fail(ErrorKind::invalid, "it is immutable, so rows can only be appended");
+  return {};
+}
+
+Result<> give_key(ingest::TableOptions& options, const std::vector<std::string>& key, bool is_one_off) {
+  if (options.keying.has_index()) {
+    return fail(ErrorKind::invalid, "it has a key of its own, {}; leave the key out",
+                fmt::join(options.keying.key, ", "));
+  }
+  // A keyed table's transform keeps the key's columns, and deletes the rows that it filters out.
+  if (options.refining.transform) {
+    return fail(
+        ErrorKind::invalid,
+        "it has a transform and no key; leave the key out, or give the table 'mode: upsert' and 'key'");
+  }
+  options.keying = {.mode = upsert::Mode::upsert, .key = key, .is_one_off = is_one_off};
+  ingest::apply_keying(options);
+  return {};
+}
+
+// While a load reads its files, the table may get a mask, a key or a topic, or another may take its name.
+struct LoadGuard {
+  Result<> operator()(const iceberg::TableMetadata& now) const {
+    if (!uuid.empty() && now.uuid != uuid)
+      return fail(ErrorKind::needs_decision, "another table has taken its name, so nothing was loaded");
+    CALVE_TRY(check_is_not_derived(config, options.name, now.properties));
+    if (listed_options(config, options.name) == nullptr) CALVE_TRY(check_has_its_rules(now, options));
+    CALVE_TRY(ingest::check_has_workers_rules(now, options));
+    if (removes_rows) CALVE_TRY(check_rows_may_go(&now, options));
+    return upsert::check_signature(now, options.keying, options.shaping.key.format);
+  }
+
+  const Config& config;
+  ingest::TableOptions options;
+  std::string uuid;  // Empty if there was no table.
+  bool removes_rows;
+};
+
 }  // namespace
 
 Result<ingest::TableOptions> pushed_options(const Config& config, const catalog::TableName& name,
@@ -98,8 +167,7 @@ Result<ingest::TableOptions> pushed_options(const Config& config, const catalog:
   const iceberg::Properties& properties = table != nullptr    ? table->properties
                                           : listed != nullptr ? listed->properties
                                                               : none;
-  if (const std::string_view kind = derived_kind(config, name, properties); !kind.empty())
-    return fail(ErrorKind::invalid, "it is {}, and takes no records of its own; choose another table", kind);
+  CALVE_TRY(check_is_not_derived(config, name, properties));
   ingest::TableOptions options =
       listed != nullptr ? *listed : CALVE_TRY(unlisted_options(config, name, table));
   options.command_flags = config.command_flags;
@@ -157,21 +225,14 @@ Result<LoadMode> parse_load_mode(const std::string& text) {
   return fail(ErrorKind::invalid, "the mode '{}' is not one of append, upsert and replace", excerpt(text));
 }
 
-namespace {
-
-struct LoadAim {
-  catalog::TableName name;
-  LoadMode mode;
-  std::vector<std::string> key;
-  std::string key_flag;  // As the user would write it.
-};
-
-Result<ingest::TableOptions> load_options(const Config& config, const LoadAim& aim,
-                                          const iceberg::TableMetadata* table) {
-  const auto& [name, mode, key, key_flag] = aim;
-  ingest::TableOptions options = CALVE_TRY(pushed_options(config, name, table));
-  upsert::Options& keying = options.keying;
-  options.replaces_rows = mode == LoadMode::replace;
+Result<> aim_load(push::LoadRequest& request, const Config& config, const Warehouse& warehouse,
+                  const catalog::TableName& name, LoadMode mode, const std::vector<std::string>& key) {
+  const Result<catalog::Table> table = warehouse.catalog().load(name);
+  if (!table && table.error().kind != ErrorKind::not_found) return std::unexpected(table.error());
+  ingest::TableOptions& options = request.table;
+  options = CALVE_TRY(pushed_options(config, name, table ? table->metadata.get() : nullptr));
+  const upsert::Options& keying = options.keying;
+  request.replaces = options.replaces_rows = mode == LoadMode::replace;
   const auto refuse = [](std::string_view reason) { return fail(ErrorKind::invalid, "{}", reason); };
 
   if (keying.mode == upsert::Mode::debezium)
@@ -180,62 +241,15 @@ Result<ingest::TableOptions> load_options(const Config& config, const LoadAim& a
     return refuse(
         "a row with a key replaces the one that has it, so the mode cannot be append; leave the mode out");
   }
-  if (options.replaces_rows &&
-      (!options.topics.empty() ||
-       (table != nullptr && CALVE_TRY(table::read_progress(*table)).follows_a_source()))) {
-    return refuse(
-        "it has rows from a topic, which would not be read again, so they cannot be replaced; append, or "
-        "choose another table");
-  }
-  if (options.replaces_rows && keying.dedupe_window)
-    return refuse("'dedupe' would drop the new rows whose keys it has seen, so its rows cannot be replaced");
-  const auto is_immutable = [](const iceberg::Properties& properties) {
-    const auto found = properties.find(operations::immutable_property);
-    return found != properties.end() && found->second == "true";
-  };
-  if ((options.replaces_rows || !key.empty()) &&
-      (is_immutable(options.properties) || (table != nullptr && is_immutable(table->properties))))
-    return refuse("it is immutable, so rows can only be appended");
+  const bool removes_rows = request.replaces || !key.empty();
+  if (removes_rows) CALVE_TRY(check_rows_may_go(table ? table->metadata.get() : nullptr, options));
   if (key.empty() && mode == LoadMode::upsert && !keying.is_mirror()) {
-    return fail(ErrorKind::invalid, "an upsert needs the columns that identify a row; add {}", key_flag);
+    return fail(ErrorKind::invalid, "an upsert needs the columns that identify a row; add {}",
+                request.reading.spell("key", "COLUMN"));
   }
-  if (key.empty() || (keying.is_mirror() && std::ranges::equal(key, keying.key, {}, fold_case, fold_case)))
-    return options;
-  if (keying.has_index()) {
-    return fail(ErrorKind::invalid, "it has a key of its own, {}; leave the key out",
-                fmt::join(keying.key, ", "));
-  }
-  // A keyed table's transform keeps the key's columns, and deletes the rows that it filters out.
-  if (options.refining.transform) {
-    return refuse(
-        "it has a transform and no key; leave the key out, or give the table 'mode: upsert' and 'key'");
-  }
-  keying = {.mode = upsert::Mode::upsert,
-            .key = key,
-            .is_one_off = table != nullptr || listed_options(config, name) != nullptr};
-  ingest::apply_keying(options);
-  return options;
-}
-
-}  // namespace
-
-Result<> aim_load(push::LoadRequest& request, const Config& config, const Warehouse& warehouse,
-                  const catalog::TableName& name, LoadMode mode, const std::vector<std::string>& key) {
-  const Result<catalog::Table> table = warehouse.catalog().load(name);
-  if (!table && table.error().kind != ErrorKind::not_found) return std::unexpected(table.error());
-  const LoadAim aim{name, mode, key, request.reading.spell("key", "COLUMN")};
-  request.table = CALVE_TRY(load_options(config, aim, table ? table->metadata.get() : nullptr));
-  request.replaces = request.table.replaces_rows;
-  // While the files are read, the table may get a mask, a key or a topic, or another may take its name.
-  request.table.check_still_suit =
-      [&config, aim, uuid = table ? table->metadata->uuid : "",
-       keying = request.table.keying.mode](const iceberg::TableMetadata& now) -> Result<> {
-    if (!uuid.empty() && now.uuid != uuid)
-      return fail(ErrorKind::needs_decision, "another table has taken its name, so nothing was loaded");
-    if (CALVE_TRY(load_options(config, aim, &now)).keying.mode != keying)
-      return fail(ErrorKind::needs_decision, "its mode has changed, so nothing was loaded; load it again");
-    return {};
-  };
+  if (!key.empty() && !(keying.is_mirror() && std::ranges::equal(key, keying.key, {}, fold_case, fold_case)))
+    CALVE_TRY(give_key(options, key, /*is_one_off=*/table || listed_options(config, name) != nullptr));
+  options.check_still_suit = LoadGuard{config, options, table ? table->metadata->uuid : "", removes_rows};
   return {};
 }
 

@@ -58,6 +58,15 @@ TEST_P(OvertakenLoad, DoesNotReplaceTheRowsOfATableThatHasTakenTheName) {
   EXPECT_EQ(table::testing::read_rows(stored()).size(), 2);
 }
 
+TEST_P(OvertakenLoad, DoesNotAppendToATableThatHasGotAKey) {
+  const catalog::TableName fresh{"shop", "fresh"};
+  const Config keyed = config_with("tables: {shop.fresh: {mode: upsert, key: [id]}}");
+  const auto give_key = [&] { must(load(keyed, fresh, LoadMode::upsert)); };
+  EXPECT_THAT(load(plain, fresh, LoadMode::append, give_key),
+              calve::testing::FailsWith(ErrorKind::invalid, "its rows were written with"));
+  EXPECT_EQ(table::testing::read_rows(must(warehouse.catalog().load(fresh))).size(), 1);
+}
+
 INSTANTIATE_TEST_SUITE_P(Stages, OvertakenLoad,
                          ::testing::Values(push::LoadRequest::Stage::checking,
                                            push::LoadRequest::Stage::writing));

@@ -55,9 +55,14 @@ Result<Progress> progress_to_restart(const catalog::Table& table) {
                   .removals = last->removals};
 }
 
-// Until it has, files that are written again would be too late again.
-Result<> check_cutoff_has_passed(const iceberg::TableMetadata& table, Instant now) {
-  if (!is_in_future(orphan_cutoff(table), now)) return {};
+// Until it has passed, files that are written again would be too late again. Another machine's clock may
+// have set it.
+Result<> await_cutoff(const iceberg::TableMetadata& table, Clock& clock) {
+  constexpr Duration wait_max = 10s;
+  if (const Duration lead = orphan_cutoff(table) - clock.now(); lead <= wait_max) {
+    if (lead > 0s) clock.sleep(lead);
+    return {};
+  }
   return fail(
       ErrorKind::unavailable,
       "it takes no files from before {}, which this machine's clock has not reached. Set the clock; or, "
@@ -176,7 +181,7 @@ Result<Committed> Committer::attempt() {
     if (!reshaped) return Committed{CommitOutcome::superseded, base};
     shaped.metadata = std::make_shared<const iceberg::TableMetadata>(*std::move(reshaped));
   }
-  CALVE_TRY(check_cutoff_has_passed(*base.metadata, clock_.now()));
+  CALVE_TRY(await_cutoff(*base.metadata, clock_));
   if (is_too_late(*shaped.metadata)) return Committed{CommitOutcome::too_late, base};
   Result<catalog::Table> sent = send(shaped, *std::move(next));
   if (sent) return Committed{CommitOutcome::applied, *std::move(sent)};
