@@ -54,6 +54,8 @@ def test_a_registered_copy_is_left_alone_but_a_renamed_table_is_not(calve):
     catalog = open_catalog(calve.warehouse)
     copy = catalog.register_table("shop.copy", table.metadata_location())
     assert "registered from the metadata of shop.loaded" in calve.call("maintain", expect=1).stderr
+    refused = load(calve, calve.table("shop.copy"), '{"id": 2}', expect=1)
+    assert "registered from the metadata of shop.loaded" in refused.stderr
     assert copy.metadata_location == calve.table("shop.copy").metadata_location()
 
     catalog.drop_table("shop.copy")

@@ -105,7 +105,7 @@ Result<> DeadLetterTable::follow_restored_main(const catalog::Table& table) {
   if (own.sources.empty()) return {};
   const Result<catalog::Table> main = services_.catalog.load(main_table_);
   if (!main) return main.error().kind == ErrorKind::not_found ? Result<>() : std::unexpected(main.error());
-  const std::string source = dead_letters_source(main->metadata->uuid);
+  const std::string source = table::dead_letters_source(main->metadata->uuid);
   const int64_t latest = main->metadata->last_sequence_number;
   if (own.position(source, 0).next <= latest) return {};
   drained_ = std::min(drained_, latest);
@@ -143,7 +143,7 @@ Result<std::vector<table::DeadLetterFile>> DeadLetterTable::write(const DeadLett
 }
 
 Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progress& main_progress) {
-  const std::string source = dead_letters_source(main_uuid);
+  const std::string source = table::dead_letters_source(main_uuid);
   const int64_t last = main_progress.last_letters_sequence();
   if (drained_ < last && main_progress.dead_letters.empty()) {
     // A rebuild has voided the letters, of which there may never have been any.
@@ -152,7 +152,8 @@ Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progr
   }
   while (drained_ < last) {
     const catalog::Table table = CALVE_TRY(load_or_create());
-    const int64_t stored = CALVE_TRY(table::read_or_recover_progress(table)).position(source, 0).next;
+    const table::Progress own = CALVE_TRY(table::read_or_recover_progress(table));
+    const int64_t stored = own.position(source, 0).next;
     drained_ = std::max(drained_, std::min(stored, last));  // No further, as `main` may have been restored.
     if (drained_ >= last) break;
 
@@ -162,7 +163,9 @@ Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progr
                          .accepts_any_history = true,
                          .adds_promised_files = true};
     const int32_t spec_id = CALVE_TRY(unpartitioned_spec(table));
-    if (stored < main_progress.rebuild_sequence) {
+    // As when a table that was once rebuilt takes another's name.
+    const bool has_only_others = stored == 0 && !own.sources.empty();
+    if (stored < main_progress.rebuild_sequence && !has_only_others) {
       table::Inventory void_letters;
       CALVE_TRY(table::unless_overtaken(services_.catalog, table, void_letters.refresh(table)));
       commit.files.removed = void_letters.all_files();

@@ -7,6 +7,7 @@
 #include "decode/reject.h"
 #include "ingest/options.h"
 #include "ingest/record_chunk.h"
+#include "table/own_table.h"
 #include "table/progress.h"
 
 namespace calve::ingest {
@@ -26,9 +27,6 @@ class DeadLetters {
   std::vector<decode::Reject> rejects_;
   size_t reason_bytes_ = 0;
 };
-
-// In the progress of a table of dead letters: how far it has drained the table with this UUID.
-inline std::string dead_letters_source(const std::string& main_uuid) { return "dead-letters:" + main_uuid; }
 
 // Fails with `invalid` unless it has the columns of one.
 Result<> check_is_dead_letter_table(const catalog::Table& table);

@@ -39,6 +39,7 @@ Result<catalog::Table> Destination::load_or_create() {
   }
   if (!table) return table;
   CALVE_TRY(check_table(*options_, table->metadata.get(), claimed));
+  CALVE_TRY(table::check_is_no_copy(*table, environment_.catalog));
   if (claimed != table->metadata->uuid) CALVE_TRY(environment_.control.claim(name, table->metadata->uuid));
   return table;
 }

@@ -66,6 +66,9 @@ Result<std::vector<Chore>> Keeper::find_chores() {
   const catalog::Table table = CALVE_TRY(loaded);
   if (const auto restoration = CALVE_TRY(plan_restoration(table, environment_)))
     return std::vector{*restoration};
+  if (options_.must_be_own && !table::is_own_table(*table.metadata)) return {};
+  if (const auto renaming = CALVE_TRY(plan_feeder_renaming(table, options_, environment_)))
+    return std::vector{*renaming};
   std::optional<Survey> survey = CALVE_TRY(begin_survey(table));
   if (!survey) return {};
 

@@ -41,6 +41,8 @@ struct Options {
   bool runs_in_background = true;
   // Calve makes the table when it is needed, so that its absence is no error.
   bool may_be_absent = false;
+  // Nobody has asked for this name, so a table that takes it is left alone unless Calve has made it.
+  bool must_be_own = false;
   // For dead letters and archives. A table of that name that it does not feed is someone else's, and is left
   // alone.
   std::optional<catalog::TableName> feeder;

@@ -9,4 +9,8 @@ namespace calve::maintain {
 // it first, since its history has the only copies.
 Result<std::optional<Chore>> plan_restoration(const catalog::Table& table, Environment environment);
 
+// Gives dead letters or an archive the new name of their table, once that has been renamed.
+Result<std::optional<Chore>> plan_feeder_renaming(const catalog::Table& table, const Options& options,
+                                                  Environment environment);
+
 }  // namespace calve::maintain

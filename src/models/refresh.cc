@@ -24,6 +24,7 @@ Result<std::optional<catalog::Table>> load_own(const Model& model, catalog::Cata
     return fail(ErrorKind::needs_decision,
                 "a table of this name exists and is not a model's; drop it, or give the model another name");
   }
+  if (table) CALVE_TRY(table::check_is_no_copy(*table, catalog));
   if (table && CALVE_TRY(table::read_progress(*table->metadata)).follows_a_topic()) {
     return fail(ErrorKind::needs_decision,
                 "a topic has fed the table of this name, whose rows would go; drop it, or give the model "

@@ -58,7 +58,7 @@ Result<> count_letters(const catalog::Table& letters, Census& census) {
     return true;
   };
   const table::Progress own = CALVE_TRY(table::read_or_recover_progress(letters));
-  const int64_t drained = own.position(ingest::dead_letters_source(census.table.metadata->uuid), 0).next;
+  const int64_t drained = own.position(table::dead_letters_source(census.table.metadata->uuid), 0).next;
   if (drained >= census.progress.rebuild_sequence) {
     census.removed_letters = own.removals;
     CALVE_TRY(scan_rows(letters, origin_fields(letters), count));

@@ -97,6 +97,10 @@ class Scoper {
     const std::optional<catalog::TableName> feeder = table::feeder_of(*table.metadata);
     const bool has_letters = feeder && ingest::dead_letter_table(*feeder) == table.name;
     for (const auto& [target, test, is_named] : scope_.targets) {
+      // By these, either may have been renamed.
+      if (maintain::is_archive_of(table, target)) return test;
+      if (table::has_letters_of(table, target))
+        return test == TargetTest::condition ? TargetTest::text : test;
       const bool is_its_own = feeder == target.name || names_in(table, ingest::history_property, target.name);
       if (is_its_own || (has_letters && names_in(target, ingest::route_property, *feeder)))
         return has_letters && test == TargetTest::condition ? TargetTest::text : test;

@@ -61,7 +61,7 @@ Result<> remove_letters(const Receipt& receipt, maintain::Environment environmen
 Result<int64_t> drained_from(const catalog::Table& origin, catalog::Catalog& catalog) {
   const Result<catalog::Table> letters = catalog.load(ingest::dead_letter_table(origin.name));
   if (!letters && letters.error().kind == ErrorKind::not_found) return 0;
-  return position_in(CALVE_TRY(letters), ingest::dead_letters_source(origin.metadata->uuid));
+  return position_in(CALVE_TRY(letters), table::dead_letters_source(origin.metadata->uuid));
 }
 
 Result<> correct_route(const Receipt& receipt, const catalog::Table& table,

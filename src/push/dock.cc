@@ -42,6 +42,7 @@ std::unexpected<Error> key_reused(const std::string& key) {
 Result<std::unique_ptr<Dock>> Dock::open(ingest::TableOptions options, ingest::Services services,
                                          upsert::IndexLimits index_limits) {
   catalog::Table table = CALVE_TRY(load_or_create(options, services));
+  CALVE_TRY(table::check_is_no_copy(table, services.catalog));
   table = CALVE_TRY(ingest::set_up(services.catalog, std::move(table), options));
   if (options.topics.empty() && table::is_own_table(*table.metadata) &&
       !CALVE_TRY(table::read_progress(*table.metadata)).follows_a_source())

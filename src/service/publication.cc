@@ -10,6 +10,7 @@
 #include "service/pushing.h"
 #include "service/routes.h"
 #include "service/upkeep.h"
+#include "table/own_table.h"
 
 namespace calve::service {
 namespace {
@@ -22,7 +23,7 @@ Result<std::optional<delta::Retention>> retention_of(const maintain::Options& op
                                                      const iceberg::TableMetadata& table) {
   const maintain::Settings settings =
       options.settings ? *options.settings : CALVE_TRY(maintain::stored_settings(table));
-  if (!settings.publishes_delta) return std::nullopt;
+  if (!settings.publishes_delta || (options.must_be_own && !table::is_own_table(table))) return std::nullopt;
   const maintain::Policy policy = CALVE_TRY(maintain::Policy::of(options, table));
   return delta::Retention{policy.grace, policy.history, std::max(policy.snapshots_max, policy.snapshots_min)};
 }
@@ -33,6 +34,7 @@ Result<> store_settings(catalog::Catalog& catalog, const maintain::Options& opti
   const Result<catalog::Table> table = catalog.load(options.name);
   if (!table && table.error().kind == ErrorKind::not_found) return {};
   const iceberg::TableMetadata& metadata = *CALVE_TRY(table).metadata;
+  if (options.must_be_own && !table::is_own_table(metadata)) return {};
   if (CALVE_TRY(maintain::stored_settings(metadata)).publishes_delta || !metadata.check_writable()) return {};
   const iceberg::SetProperties update{
       {{std::string(maintain::settings_property), to_json(*options.settings)}}};

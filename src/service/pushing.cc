@@ -140,8 +140,8 @@ Result<> give_key(ingest::TableOptions& options, const std::vector<std::string>&
   return {};
 }
 
-// While a load reads its files, the table may get a mask, a key or a topic, or another may take its name.
-struct LoadGuard {
+// While records are on their way, the table may get a mask, a key or a topic, or another may take its name.
+struct PushGuard {
   Result<> operator()(const iceberg::TableMetadata& now) const {
     if (!uuid.empty() && now.uuid != uuid)
       return fail(ErrorKind::needs_decision, "another table has taken its name, so nothing was loaded");
@@ -154,8 +154,8 @@ struct LoadGuard {
 
   const Config& config;
   ingest::TableOptions options;
-  std::string uuid;  // Empty if there was no table.
-  bool removes_rows;
+  std::string uuid{};  // Empty: any table of the name.
+  bool removes_rows = false;
 };
 
 }  // namespace
@@ -180,6 +180,7 @@ Result<ingest::TableOptions> pushed_options(const Config& config, const catalog:
         "its rows are matched by the Kafka key, which these records lack; send them to its topic, or to a "
         "table that names its columns under 'key'");
   }
+  options.check_still_suit = PushGuard{config, options};
   return options;
 }
 
@@ -204,6 +205,7 @@ Result<std::vector<maintain::Options>> find_pushed_tables(const Config& config, 
     std::ignore = add_upkeep({.name = *name},
                              {.runs_in_background = config.upkeep_defaults.runs_in_background,
                               .may_be_absent = true,
+                              .must_be_own = true,
                               .freshness = config.defaults.freshness,
                               .settings = config.upkeep_defaults.settings},
                              maintained);
@@ -249,7 +251,7 @@ Result<> aim_load(push::LoadRequest& request, const Config& config, const Wareho
   }
   if (!key.empty() && !(keying.is_mirror() && std::ranges::equal(key, keying.key, {}, fold_case, fold_case)))
     CALVE_TRY(give_key(options, key, /*is_one_off=*/table || listed_options(config, name) != nullptr));
-  options.check_still_suit = LoadGuard{config, options, table ? table->metadata->uuid : "", removes_rows};
+  options.check_still_suit = PushGuard{config, options, table ? table->metadata->uuid : "", removes_rows};
   return {};
 }
 

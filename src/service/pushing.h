@@ -8,6 +8,7 @@ namespace calve::service {
 
 // As configured or, for a table that is not, the defaults with the key that it has stored. `table` is null if
 // there is none yet. One that takes no such records is `invalid`.
+// `config` must outlive the result.
 Result<ingest::TableOptions> pushed_options(const Config& config, const catalog::TableName& name,
                                             const iceberg::TableMetadata* table);
 

@@ -2,6 +2,9 @@
 
 #include "base/testing/support.h"
 #include "files/byte_stream.h"
+#include "maintain/keeper.h"
+#include "push/lander.h"
+#include "push/testing/requests.h"
 #include "table/provenance.h"
 #include "table/testing/rows.h"
 
@@ -65,6 +68,39 @@ TEST_P(OvertakenLoad, DoesNotAppendToATableThatHasGotAKey) {
   EXPECT_THAT(load(plain, fresh, LoadMode::append, give_key),
               calve::testing::FailsWith(ErrorKind::invalid, "its rows were written with"));
   EXPECT_EQ(table::testing::read_rows(must(warehouse.catalog().load(fresh))).size(), 1);
+}
+
+using OvertakenRequest = OvertakenLoad;
+
+TEST_F(OvertakenRequest, DoesNotPassANewMask) {
+  const Config masked = config_with("tables: {shop.people: {mask: {email: redact}}}");
+  int looks = 0;
+  const auto options_for = [&](const catalog::TableName& name, const iceberg::TableMetadata* table) {
+    if (++looks == 2) must(load(masked, target, LoadMode::append));  // The first only opens the table.
+    return pushed_options(plain, name, table);
+  };
+  push::Request request = push::testing::request_of("", {R"({"id":2,"email":"b@example.com","more":1})"});
+  push::Lander(target, options_for, warehouse.services(), {}, 4_KiB).land(std::array{&request});
+  EXPECT_THAT(request.answer.value(), calve::testing::FailsWith(ErrorKind::needs_decision, "it has a mask"));
+  EXPECT_EQ(table::testing::read_rows(stored()).size(), 2);
+  EXPECT_EQ(must(table::read_provenance(stored().metadata->properties)).masks.size(), 1);
+}
+
+using PushedTable = OvertakenLoad;
+
+TEST_F(PushedTable, PassesItsUpkeepToNoTableThatTakesItsName) {
+  const auto upkeep =
+      must(find_pushed_tables(config_with("defaults: {maintenance: {delete: true}}"), warehouse, {}));
+  const auto is_changed_by_upkeep = [&] {
+    const std::string before = stored().metadata_location;
+    maintain::Keeper(upkeep.at(0), maintain::Request{}, warehouse.environment(16_MiB), [](auto&&...) {
+    }).run();
+    return stored().metadata_location != before;
+  };
+  EXPECT_TRUE(is_changed_by_upkeep());
+  must(warehouse.directory()->rename(target, {"shop", "old"}, catalog::EntryKind::table));
+  must(warehouse.catalog().create(target, {{.name = "id", .type = {iceberg::TypeId::int64}}}, {}));
+  EXPECT_FALSE(is_changed_by_upkeep());
 }
 
 INSTANTIATE_TEST_SUITE_P(Stages, OvertakenLoad,

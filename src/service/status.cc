@@ -51,7 +51,7 @@ Result<int64_t> count_missing_changes(catalog::Catalog& catalog, const catalog::
   if (!letters) return std::unexpected(letters.error());
   const iceberg::TableMetadata& metadata = *letters->metadata;
   const int64_t drained = CALVE_TRY(table::read_or_recover_progress(*letters))
-                              .position(ingest::dead_letters_source(table.metadata->uuid), 0)
+                              .position(table::dead_letters_source(table.metadata->uuid), 0)
                               .next;
   const iceberg::Snapshot* head = metadata.current_snapshot();
   const bool is_empty = head == nullptr ||

@@ -1,6 +1,7 @@
 #include "table/own_table.h"
 
 #include "base/text.h"
+#include "table/progress.h"
 
 namespace calve::table {
 namespace {
@@ -37,6 +38,12 @@ bool is_own_table(const iceberg::TableMetadata& table) { return table.properties
 
 std::optional<catalog::TableName> feeder_of(const iceberg::TableMetadata& table) {
   return name_in(table, fed_by_property);
+}
+
+bool has_letters_of(const catalog::Table& letters, const catalog::Table& main) {
+  if (!feeder_of(*letters.metadata)) return false;
+  const Result<Progress> progress = read_progress(*letters.metadata);
+  return progress && progress->sources.contains(dead_letters_source(main.metadata->uuid));
 }
 
 Result<> check_is_no_copy(const catalog::Table& table, catalog::Catalog& catalog) {

@@ -21,6 +21,10 @@ Result<catalog::Table> create_or_load(catalog::Catalog& catalog, const catalog::
 
 bool is_own_table(const iceberg::TableMetadata& table);
 std::optional<catalog::TableName> feeder_of(const iceberg::TableMetadata& table);
+// In the progress of a table of dead letters: how far it has drained the table with this UUID.
+inline std::string dead_letters_source(const std::string& main_uuid) { return "dead-letters:" + main_uuid; }
+// Whatever either is called by now.
+bool has_letters_of(const catalog::Table& letters, const catalog::Table& main);
 
 // Fails with `needs_decision` if the table that Calve created is still there under another name. Whatever
 // either of the two has no more use for, the other may need.

@@ -150,9 +150,10 @@ bool Simulation::is_caught_up() {
         return false;
       }
     }
-    return stored.dead_letters.empty() || progress(dead_letter_table(options.name))
-                                                  .position(dead_letters_source(table->metadata->uuid), 0)
-                                                  .next >= stored.dead_letters.back().sequence;
+    return stored.dead_letters.empty() ||
+           progress(dead_letter_table(options.name))
+                   .position(table::dead_letters_source(table->metadata->uuid), 0)
+                   .next >= stored.dead_letters.back().sequence;
   });
 }
 
