@@ -142,6 +142,21 @@ Result<std::vector<table::DeadLetterFile>> DeadLetterTable::write(const DeadLett
   return files;
 }
 
+Result<> DeadLetterTable::take_over(const std::string& main_uuid) {
+  const Result<catalog::Table> table = services_.catalog.load(name_);
+  if (!table && table.error().kind == ErrorKind::not_found) return {};
+  const std::string source = table::dead_letters_source(main_uuid);
+  const table::Progress own = CALVE_TRY(table::read_or_recover_progress(CALVE_TRY(table)));
+  if (own.sources.empty() || own.sources.contains(source)) return {};
+  table::Committer committer(
+      services_.catalog, name_,
+      {.table_uuid = table->metadata->uuid, .advances = {{.source = source}}, .accepts_any_history = true},
+      services_.clock, services_.random);
+  // If it is superseded, a worker has drained some.
+  if (CALVE_TRY(committer.run_patiently()).outcome != table::CommitOutcome::too_late) return {};
+  return fail(ErrorKind::conflict, "{} was being cleaned up; try again", name_);
+}
+
 Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progress& main_progress) {
   const std::string source = table::dead_letters_source(main_uuid);
   const int64_t last = main_progress.last_letters_sequence();
@@ -164,7 +179,7 @@ Result<> DeadLetterTable::drain(const std::string& main_uuid, const table::Progr
                          .adds_promised_files = true};
     const int32_t spec_id = CALVE_TRY(unpartitioned_spec(table));
     // As when a table that was once rebuilt takes another's name.
-    const bool has_only_others = stored == 0 && !own.sources.empty();
+    const bool has_only_others = !own.sources.empty() && !own.sources.contains(source);
     if (stored < main_progress.rebuild_sequence && !has_only_others) {
       table::Inventory void_letters;
       CALVE_TRY(table::unless_overtaken(services_.catalog, table, void_letters.refresh(table)));

@@ -45,6 +45,9 @@ class DeadLetterTable {
   // of workers may do so at once.
   Result<> drain(const std::string& main_uuid, const table::Progress& main_progress);
 
+  // Before a rebuild, which is to replace the letters that an earlier table of this name has left, too.
+  Result<> take_over(const std::string& main_uuid);
+
   // The highest sequence of the main table's that is known to be drained.
   [[nodiscard]] int64_t drained() const { return drained_; }
 

@@ -28,6 +28,9 @@ Result<std::optional<Chore>> plan_feeder_renaming(const catalog::Table& table, c
   const Result<catalog::Table> feeder = environment.catalog.load(*options.feeder);
   if (!feeder && feeder.error().kind == ErrorKind::not_found) return std::nullopt;
   if (!is_archive_of(table, CALVE_TRY(feeder)) && !table::has_letters_of(table, *feeder)) return std::nullopt;
+  // A registered copy has the same UUID.
+  CALVE_TRY(table::check_is_no_copy(table, environment.catalog));
+  CALVE_TRY(in_context(format_as(feeder->name), table::check_is_no_copy(*feeder, environment.catalog)));
   const auto rename = [table, environment, name = format_as(feeder->name)] -> Result<std::string> {
     const iceberg::SetProperties update{{{std::string(table::fed_by_property), name}}};
     CALVE_TRY(

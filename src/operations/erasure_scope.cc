@@ -1,6 +1,7 @@
 #include "operations/erasure_scope.h"
 
 #include "ingest/continuity.h"
+#include "ingest/dead_letters.h"
 #include "ingest/ledger.h"
 #include "maintain/archive.h"
 #include "sql/syntax.h"
@@ -99,8 +100,10 @@ class Scoper {
     for (const auto& [target, test, is_named] : scope_.targets) {
       // By these, either may have been renamed.
       if (maintain::is_archive_of(table, target)) return test;
-      if (table::has_letters_of(table, target))
-        return test == TargetTest::condition ? TargetTest::text : test;
+      if (table::has_letters_of(table, target)) {
+        const bool has_text = test == TargetTest::condition && ingest::check_is_dead_letter_table(table);
+        return has_text ? TargetTest::text : test;
+      }
       const bool is_its_own = feeder == target.name || names_in(table, ingest::history_property, target.name);
       if (is_its_own || (has_letters && names_in(target, ingest::route_property, *feeder)))
         return has_letters && test == TargetTest::condition ? TargetTest::text : test;

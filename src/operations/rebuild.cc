@@ -90,6 +90,7 @@ class Rebuild {
           format_count(outcomes.dead_letters), format_count(outcomes.total(), "record"),
           draft.first_reject());
     }
+    CALVE_TRY(ingest::DeadLetterTable(options_.name, services_).take_over(table_.metadata->uuid));
     CALVE_TRY(swap(draft));
     return outcomes;
   }
