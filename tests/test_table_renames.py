@@ -1,5 +1,6 @@
 """Tables that are renamed, or that take the name of another."""
 
+from harness.delta import read_delta
 from harness.kafka import numbered
 from harness.remains import files_with
 from harness.table import open_catalog
@@ -74,6 +75,32 @@ def test_a_registered_copy_does_not_get_the_archive(calve, topic):
     calve.config["tables"]["shop.new"]["retention"] = {"age": "10d", "column": "at"}
     assert "registered from the metadata" in calve.call("maintain", expect=1).stderr
     assert calve.table("shop.cold").ids() == [1]
+
+
+def test_a_registered_copy_is_not_published_to_the_log_that_it_shares(calve, topic):
+    table = calve.define(topic, publish=["delta"])
+    topic.send(numbered(0, 1))
+    calve.catch_up()
+    catalog = open_catalog(calve.warehouse)
+    copy = catalog.register_table("shop.copy", table.metadata_location())
+    topic.send(numbered(1, 2))
+    calve.catch_up()
+    calve.config["tables"] = {"shop.copy": {"publish": ["delta"]}}
+    assert "registered from the metadata" in calve.call("maintain", "shop.copy", expect=1).stderr
+    assert [row["id"] for row in read_delta(copy.location())] == [0, 1]
+    assert calve.table("shop.copy").metadata_location() == copy.metadata_location
+
+
+def test_a_registered_copy_gets_no_records_from_a_topic(calve, topic):
+    table = calve.define(topic)
+    topic.send(numbered(0, 1))
+    calve.catch_up()
+    copy = open_catalog(calve.warehouse).register_table("shop.copy", table.metadata_location())
+    calve.define(topic, "shop.copy")
+    topic.send(numbered(1, 2))
+    assert "registered from the metadata" in calve.catch_up(expect=1).stderr
+    assert table.ids() == [0, 1]
+    assert calve.table("shop.copy").metadata_location() == copy.metadata_location
 
 
 def test_dead_letters_that_were_changed_and_set_aside_stop_no_erasure(calve, topic):

@@ -2,6 +2,7 @@
 
 #include "delta/pin.h"
 #include "table/committer.h"
+#include "table/own_table.h"
 
 namespace calve::delta {
 namespace {
@@ -69,6 +70,7 @@ Result<Publisher::Round> Publisher::run(Pace pace, const std::stop_token& stop) 
     translator_ = {};
   }
   if (!retention) return Round{.is_wanted = false};
+  if (!log_) CALVE_TRY(table::check_is_no_copy(table, catalog_));
 
   Round round;
   const Result<> done = work_on(table, *retention, pace, stop, round);
