@@ -102,6 +102,14 @@ def test_a_new_table_gets_its_key_under_any_defaults(calve, defaults, flags):
     assert [row["price"] for row in calve.table("shop.prices").rows()] == [2]
 
 
+@pytest.mark.parametrize("key_format", ["raw", "string"])
+def test_a_loaded_key_does_not_depend_on_the_format_of_kafka_keys(calve, key_format):
+    calve.config["defaults"] = {"key_format": key_format}
+    for price, flags in enumerate([["--key", "sku"], ["--key", "sku"], [], []]):
+        calve.call("load", "shop.prices", write(calve, "a.csv", f"sku,price\na,{price}\n"), *flags)
+        assert prices(calve.table("shop.prices").rows()) == [("a", price)]
+
+
 def test_globs_folders_buckets_and_pipes(calve, minio):
     bucket = use_bucket(calve, minio)
     for number in (1, 2):

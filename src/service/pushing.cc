@@ -73,6 +73,13 @@ Result<> check_has_its_rules(const iceberg::TableMetadata& table, const ingest::
   return {};
 }
 
+// Pushed records have no Kafka key, so its format must not count among this key's settings.
+void set_keying(ingest::TableOptions& options, upsert::Options keying) {
+  options.keying = std::move(keying);
+  if (!options.keying.is_one_off) options.shaping.key.format = shape::Format::automatic;
+  ingest::apply_keying(options);
+}
+
 Result<ingest::TableOptions> unlisted_options(const Config& config, const catalog::TableName& name,
                                               const iceberg::TableMetadata* table) {
   ingest::TableOptions options = config.defaults;
@@ -87,10 +94,8 @@ Result<ingest::TableOptions> unlisted_options(const Config& config, const catalo
   const bool is_keyed_alike = stored.options.mode == options.keying.mode &&
                               std::ranges::equal(stored.options.key, options.keying.key, {}, {}, fold_case);
   if (stored.has_more_settings && !is_keyed_alike) return must_go_through("settings for its key");
-  if (stored.options.mode != options.keying.mode || (stored.options.is_mirror() && !is_keyed_alike)) {
-    options.keying = stored.options;
-    ingest::apply_keying(options);
-  }
+  if (stored.options.mode != options.keying.mode || (stored.options.is_mirror() && !is_keyed_alike))
+    set_keying(options, stored.options);
   // The defaults are for new tables. This one's layout may be another configuration's, or another engine's.
   options.partition_by.reset();
   options.sort_by.reset();
@@ -135,8 +140,7 @@ Result<> give_key(ingest::TableOptions& options, const std::vector<std::string>&
         ErrorKind::invalid,
         "it has a transform and no key; leave the key out, or give the table 'mode: upsert' and 'key'");
   }
-  options.keying = {.mode = upsert::Mode::upsert, .key = key, .is_one_off = is_one_off};
-  ingest::apply_keying(options);
+  set_keying(options, {.mode = upsert::Mode::upsert, .key = key, .is_one_off = is_one_off});
   return {};
 }
 
