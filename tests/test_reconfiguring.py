@@ -164,6 +164,32 @@ def test_a_table_that_leaves_its_route_does_not_read_what_a_retry_gave_it(calve,
     assert table.ids() == [2, 3, 4]
 
 
+@pytest.mark.parametrize("way", ["stays", "leaves", "leaves first"])
+def test_a_letter_beyond_the_place_that_its_route_keeps_lands_once(calve, topic, way):
+    def route(field, cast="cast"):
+        forget(calve)
+        strict = {"on_error": "stop", "transform": f"select id, {cast}(n as int) as n from records"}
+        overrides = {"shop.events_a": strict}
+        return calve.route(topic, by={"field": field}, overrides=overrides, dead_letter_limit="100%")
+
+    table = calve.table("shop.events_b")
+    letters = route("kind").dead_letters
+    topic.send([{"kind": "a", "id": 0, "n": "1"}, {"kind": "b", "id": 1}])
+    calve.catch_up()
+    topic.send([{"kind": "a", "id": 2, "n": "x"}, {"type": "b", "id": 3}])
+    calve.catch_up(expect=1)
+    route("type", "try_cast")
+    if way != "leaves first":
+        assert "1 record can be retried once" in calve.call("dlq", "retry", "shop.events").stdout
+    if way != "stays":
+        forget(calve)
+        calve.define(topic, table.name, transform="select id from records where id in (1, 3)")
+    calve.catch_up()
+    route("type", "try_cast")
+    calve.call("dlq", "retry", "shop.events")
+    assert (table.ids(), letters.count()) == ([1, 3], 0)
+
+
 @pytest.mark.parametrize("has_run", [False, True])
 def test_a_table_that_has_left_its_route_can_be_set_back(calve, kafka, has_run):
     topic, table = kafka.create_topic(2), calve.table("shop.events_a")

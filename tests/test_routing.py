@@ -127,6 +127,16 @@ def test_a_table_does_not_read_again_under_another_rule(calve, topic):
     assert table.ids() == [0, 1, 2, 3]
 
 
+def test_rows_that_a_retry_gave_a_table_pass_verification(calve, topic):
+    route = calve.route(topic, by={"field": "kind"}, dead_letter_limit="100%")
+    topic.send([{"kind": "b", "id": 0}, {"type": "b", "id": 1}])
+    calve.catch_up()
+    calve.route(topic, by={"field": "type"})
+    calve.call("dlq", "retry", route.name)
+    assert calve.table("shop.events_b").ids() == [0, 1]
+    assert "compared" in calve.call("verify", "shop.events_b").stdout
+
+
 def test_a_table_does_not_read_again_what_a_retry_gave_it(calve, topic):
     calve.route(topic, by={"field": "kind"}, max_tables=1)
     table = calve.table("shop.events_b")

@@ -122,14 +122,16 @@ Result<> retry_letters(const service::Overrides& overrides, const LetterArgument
         std::pair(outcomes.superseded, "changed nothing, being older than the row"),
         std::pair(outcomes.duplicates, "turned out to be there already"),
         std::pair(retried.outdated, "got a row on being read again"),
-        std::pair(retried.awaited, "will be read again")}) {
+        std::pair(retried.awaited, "will be read again"),
+        std::pair(retried.held, "can be retried once the route's tables have caught up")}) {
     if (count > 0) fmt::print("{} {}\n", format_count(count, "record"), fate);
   }
   for (const auto& [code, failure] : retried.failures) {
     fmt::print("{} still bad, as {}; the first: {}\n", format_count(failure.count, "record"), to_string(code),
                printable(failure.first_reason));
   }
-  if (retried.rows.empty() && retried.failures.empty() && retried.outdated + retried.awaited == 0)
+  if (retried.rows.empty() && retried.failures.empty() &&
+      retried.outdated + retried.awaited + retried.held == 0)
     fmt::print("There is nothing to retry.\n");
   return {};
 }

@@ -4,6 +4,13 @@
 #include "ingest/ledger.h"
 
 namespace calve::ingest {
+namespace {
+
+std::string property_or_empty(const iceberg::Properties& properties, std::string_view key) {
+  return properties.contains(key) ? properties.find(key)->second : "";
+}
+
+}  // namespace
 
 void rise_to_floor(const table::Progress& route, table::Sources& sources) {
   // One that has no progress at all may have been made anew, and must still stop.
@@ -21,13 +28,17 @@ void rise_to_floor(const table::Progress& route, table::Sources& sources) {
 
 Result<std::optional<Departure>> Departure::of(const catalog::Table& table, const TableOptions& options,
                                                catalog::Catalog& catalog) {
-  const auto value_of = [](const iceberg::Properties& properties, std::string_view key) {
-    return properties.contains(key) ? properties.find(key)->second : "";
-  };
-  const std::string maker = value_of(table.metadata->properties, route_property);
+  if (property_or_empty(table.metadata->properties, route_property) ==
+      property_or_empty(options.properties, route_property))
+    return std::nullopt;
+  return if_it_left(table, catalog);
+}
+
+Result<std::optional<Departure>> Departure::if_it_left(const catalog::Table& table,
+                                                       catalog::Catalog& catalog) {
+  const std::string maker = property_or_empty(table.metadata->properties, route_property);
   const Result<catalog::TableName> name = catalog::TableName::parse(maker);
-  if (!name || maker == value_of(options.properties, route_property) ||
-      maker == value_of(table.metadata->properties, left_route_property))
+  if (!name || maker == property_or_empty(table.metadata->properties, left_route_property))
     return std::nullopt;
   const Result<catalog::Table> route = catalog.load(*name);
   if (!route && route.error().kind == ErrorKind::not_found) return std::nullopt;

@@ -14,6 +14,8 @@ struct Departure {
   // Nothing if the table has not left a route, or that is settled.
   static Result<std::optional<Departure>> of(const catalog::Table& table, const TableOptions& options,
                                              catalog::Catalog& catalog);
+  // Likewise, but also for a table that its route still feeds.
+  static Result<std::optional<Departure>> if_it_left(const catalog::Table& table, catalog::Catalog& catalog);
 
   // Adds to the commit's `extras`.
   void settle_in(table::Commit& commit) const;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "ingest/continuity.h"
 #include "ingest/dead_letters.h"
+#include "ingest/departure.h"
 #include "operations/receipt.h"
 #include "shape/columns.h"
 #include "table/parquet_reader.h"
@@ -25,17 +26,21 @@ bool is_ahead(const table::Progress& progress, const LetterId& id) {
   return id.offset >= progress.position(ingest::source_of(id.partition.topic), id.partition.index).next;
 }
 
-Result<> count_rows(Census& census) {
+Result<> count_rows(catalog::Catalog& catalog, Census& census) {
+  // A retry of a route's letters gives a table rows beyond its own offsets.
+  table::Progress reached = census.progress;
+  if (const auto departure = CALVE_TRY(ingest::Departure::if_it_left(census.table, catalog)))
+    ingest::rise_to_floor(departure->floor, reached.sources);
   return scan_rows(census.table, origin_fields(census.table), [&](const Batch& rows) {
     for (const LetterId& id : letter_ids(*rows)) {
       if (id.is_pushed()) {
         ++census.pushed_rows;
-      } else if (id.offset < 0 || !census.progress.sources.contains(ingest::source_of(id.partition.topic))) {
+      } else if (id.offset < 0 || !reached.sources.contains(ingest::source_of(id.partition.topic))) {
         ++census.foreign_rows;
       } else {
         ++census.kafka_rows;
         if (!census.rows.add(id.partition, id.offset)) census.repeated.add(id.partition, id.offset);
-        if (is_ahead(census.progress, id)) census.ahead.add(id.partition, id.offset);
+        if (is_ahead(reached, id)) census.ahead.add(id.partition, id.offset);
       }
     }
     return true;
@@ -153,7 +158,7 @@ Result<Census> Census::take(catalog::Catalog& catalog, const catalog::TableName&
     if (since.position(retries_source, 0) != census.progress.position(retries_source, 0) ||
         since.rebuild_sequence != census.progress.rebuild_sequence)
       continue;
-    CALVE_TRY(count_rows(census));
+    CALVE_TRY(count_rows(catalog, census));
     if (letters) CALVE_TRY(count_letters(*letters, census));
     return census;
   }

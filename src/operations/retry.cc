@@ -144,27 +144,34 @@ class Retrier {
   }
 
   // Going back, by any means, leaves the letters of records that are read again. True if the round has any
-  // that must not land in `table`: those with a row are removed, and those that are yet to be read stay.
+  // that must not land in `table`: those with a row are removed, and those that are yet to be read stay. So
+  // do those beyond a route's floor, which the table would read for itself if it left the route.
   Result<bool> settle_undone(const catalog::Table& table, const Round& round, Aim aim) {
     const table::Progress own = CALVE_TRY(table::read_progress(*table.metadata));
     // Only a route's offsets say how far its tables have been offered their records.
     const table::Progress reader = CALVE_TRY(table::read_progress(*settled_.at(options_.name).metadata));
-    const int64_t awaited_before = retried_.awaited;
+    const ingest::Ledger ledger = CALVE_TRY(ingest::read_ledger(*settled_.at(options_.name).metadata));
+    const int64_t staying_before = retried_.awaited + retried_.held;
     std::set<LetterId> passed;
     for (const LetterId& id : round.ids) {
       const std::string source = ingest::source_of(id.partition.topic);
       const table::PartitionProgress place = reader.at(source, id.partition.index);
-      const int64_t undone_end = std::max(place.undone_end, own.at(source, id.partition.index).undone_end);
+      const table::PartitionProgress own_place = own.at(source, id.partition.index);
       if (id.offset < 0) continue;
       if (id.offset < place.position.next || id.is_pushed()) {
         passed.insert(id);
-      } else if (aim == Aim::retry && id.offset < undone_end) {
+      } else if (aim == Aim::retry && id.offset < std::max(place.undone_end, own_place.undone_end)) {
         failed_.insert(id);
         ++retried_.awaited;
+      } else if (id.offset < own_place.position.next) {
+        passed.insert(id);
+      } else if (aim == Aim::retry && ledger.find(id.partition, id.offset) != nullptr) {
+        failed_.insert(id);
+        ++retried_.held;
       }
     }
     Receipt receipt{options_.name, CALVE_TRY(those_with_rows(table, passed))};
-    if (receipt.letters.empty()) return retried_.awaited > awaited_before;
+    if (receipt.letters.empty()) return retried_.awaited + retried_.held > staying_before;
     // A rollback takes a table's letters off its counts, but not a route's.
     if (options_.route) receipt.outcomes.duplicates = std::ssize(receipt.letters);
     table::Commit commit;

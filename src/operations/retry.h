@@ -25,6 +25,7 @@ struct Retried {
   // Letters from before a rollback, whose records are yet to be read again, or have since become rows.
   int64_t awaited = 0;
   int64_t outdated = 0;
+  int64_t held = 0;  // A route's letters that lie beyond the place which it keeps.
 };
 
 // Takes the dead letters through the table's present options. Those that are now good become rows and stop
