@@ -190,6 +190,25 @@ def test_a_letter_beyond_the_place_that_its_route_keeps_lands_once(calve, topic,
     assert (table.ids(), letters.count()) == ([1, 3], 0)
 
 
+def test_a_retry_of_its_former_route_does_not_keep_a_table_from_reading_again(calve, topic):
+    def leave():
+        take_over(calve, topic, "plain", table.name)
+
+    table = calve.table("shop.events_b")
+    calve.route(topic, by=BY_KIND, dead_letter_limit="100%")
+    topic.send([{"type": "b", "id": 0}, *of_kind("b", 1, 3)])
+    calve.catch_up()
+    leave()
+    calve.catch_up()
+    calve.set_offsets(table, "2")
+    forget(calve)
+    calve.route(topic, by={"field": "type"})
+    calve.call("dlq", "retry", "shop.events")
+    leave()
+    calve.catch_up()
+    assert table.ids() == [0, 1, 2, 2]
+
+
 @pytest.mark.parametrize("has_run", [False, True])
 def test_a_table_that_has_left_its_route_can_be_set_back(calve, kafka, has_run):
     topic, table = kafka.create_topic(2), calve.table("shop.events_a")

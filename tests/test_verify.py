@@ -126,6 +126,21 @@ def test_lost_dead_letters_and_records_read_twice_are_caught(calve, table):
     assert (kind, message.split(" of ")[0]) == ("doubled", "2 records with more than one row: offsets 8-9")
 
 
+def test_a_letter_that_was_read_twice_and_retried_is_not_missed(calve, topic):
+    table = calve.define(topic, max_record_size="1KiB", dead_letter_limit="100%")
+    topic.send([{"id": number, "text": "x" * 2000 * (number == 5)} for number in range(6)])
+    calve.catch_up()
+    calve.set_offsets(table, 5)
+    calve.catch_up()
+    topic.send(numbered(6, 9))
+    calve.set_offsets(table, 8)
+    calve.catch_up()
+    calve.define(topic)
+    calve.call("dlq", "retry", table.name)
+    assert table.ids() == [0, 1, 2, 3, 4, 5, 8]
+    assert verify(calve, table, "--no-kafka")["problems"] == []
+
+
 def test_a_mirror_is_held_to_the_last_change_of_each_key(calve, topic, java):
     table = calve.define(topic, mode="upsert", maintenance=False)
     topic.send([Record({"id": number, "v": "old"}, b"%d" % number) for number in range(4)])

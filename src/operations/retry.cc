@@ -115,12 +115,23 @@ class Retrier {
       for (auto& [name, share] : CALVE_TRY(divide(origin, round))) {
         share.chunk.finish();
         if (settled_.contains(name) && CALVE_TRY(settle_undone(settled_.at(name), share, aim))) continue;
-        CALVE_TRY(land(options_.route->options_for(name, options_.topics), share));
+        CALVE_TRY(land(options_for(name), share));
       }
     }
   }
 
  private:
+  // A table that has left the route gets its letters too, but must not pass for one that has come back.
+  [[nodiscard]] TableOptions options_for(const catalog::TableName& name) const {
+    TableOptions options = options_.route->options_for(name, options_.topics);
+    const std::string maker(ingest::route_property);
+    if (settled_.contains(name) && settled_.at(name).metadata->properties.contains(maker)) {
+      options.is_routed = false;
+      options.properties.erase(maker);
+    }
+    return options;
+  }
+
   Result<Round> gather(Aim aim) {
     Round round;
     std::set<LetterId> taken;  // A record that was read twice has two letters, and makes one row.
@@ -148,7 +159,7 @@ class Retrier {
   // do those beyond a route's floor, which the table would read for itself if it left the route.
   Result<bool> settle_undone(const catalog::Table& table, const Round& round, Aim aim) {
     const table::Progress own = CALVE_TRY(table::read_progress(*table.metadata));
-    // Only a route's offsets say how far its tables have been offered their records.
+    // A routed table's own offsets may be behind the records that it has been offered.
     const table::Progress reader = CALVE_TRY(table::read_progress(*settled_.at(options_.name).metadata));
     const ingest::Ledger ledger = CALVE_TRY(ingest::read_ledger(*settled_.at(options_.name).metadata));
     const int64_t staying_before = retried_.awaited + retried_.held;
@@ -158,13 +169,11 @@ class Retrier {
       const table::PartitionProgress place = reader.at(source, id.partition.index);
       const table::PartitionProgress own_place = own.at(source, id.partition.index);
       if (id.offset < 0) continue;
-      if (id.offset < place.position.next || id.is_pushed()) {
+      if (id.offset < std::max(place.position.next, own_place.position.next) || id.is_pushed()) {
         passed.insert(id);
       } else if (aim == Aim::retry && id.offset < std::max(place.undone_end, own_place.undone_end)) {
         failed_.insert(id);
         ++retried_.awaited;
-      } else if (id.offset < own_place.position.next) {
-        passed.insert(id);
       } else if (aim == Aim::retry && ledger.find(id.partition, id.offset) != nullptr) {
         failed_.insert(id);
         ++retried_.held;

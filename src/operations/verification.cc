@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "ingest/route_options.h"
 #include "operations/comparison.h"
 #include "sql/row_sql.h"
 #include "table/provenance.h"
@@ -50,13 +51,18 @@ class Verifier {
     const int64_t found =
         census_.pushed_rows + (counts_repeats && !may_fan_out ? census_.kafka_rows : census_.rows.size());
     if (!is_mirror) compare_counts("row", result_.outcomes.rows - result_.removals.total(), found);
-    if (!was_read_again()) {
+    // A retry removes both letters of a record that was read twice, and counts one.
+    const bool counts_letters =
+        !was_read_again() && !(has_gone_back() && census_.progress.sources.contains(table::retries_source));
+    if (counts_letters) {
       compare_counts("dead letter", result_.outcomes.dead_letters - census_.removed_letters.total(),
                      result_.dead_letters + (counts_repeats ? census_.surplus_letters : 0));
     }
 
     if (was_read_again() || (counts_repeats && !may_fan_out && census_.repeated.size() > 0))
       note("if its offsets have been set back, or a log was cut or made anew, some offsets came twice");
+    if (!counts_letters && result_.dead_letters < result_.outcomes.dead_letters)
+      note("its offsets have gone back, so its counts say nothing of its dead letters");
     if (is_mirror)
       note("a mirror keeps only the last change of each key, so its counts say nothing of its rows");
     if (may_fan_out && census_.repeated.size() > 0)
@@ -137,10 +143,15 @@ class Verifier {
 
   // Gaps can hide that from the counts, and a route's table has little else.
   [[nodiscard]] bool may_have_reused_offsets() const {
-    return options_.is_routed || std::ranges::any_of(census_.progress.sources, [](const auto& source) {
-             return std::ranges::any_of(source.second.partitions,
-                                        [](const auto& each) { return each.second.undone_end > 0; });
-           });
+    return options_.is_routed || census_.table.metadata->properties.contains(ingest::left_route_property) ||
+           has_gone_back();
+  }
+
+  [[nodiscard]] bool has_gone_back() const {
+    return std::ranges::any_of(census_.progress.sources, [](const auto& source) {
+      return std::ranges::any_of(source.second.partitions,
+                                 [](const auto& each) { return each.second.undone_end > 0; });
+    });
   }
 
   Result<ingest::TopicMap> find_logs(kafka::Cluster& cluster) {

@@ -4,6 +4,8 @@
 
 #include "base/testing/pace.h"
 #include "base/testing/support.h"
+#include "ingest/continuity.h"
+#include "operations/retry.h"
 #include "operations/verification.h"
 #include "service/testing/casualties.h"
 #include "service/testing/delta_check.h"
@@ -24,6 +26,7 @@ kafka: {main: {brokers: "localhost:9092"}}
 defaults:
   freshness: 1s
   dead_letter_limit: 100%
+  max_record_size: SIZE
   publish: [delta]
   format_version: VERSION
   maintenance: {quiet_after: QUIET, history: 5s, keep_tags: 0s, grace: GRACE, orphan_age: 3s}
@@ -62,10 +65,15 @@ class MishapChaos {
                {"GRACE", fmt::format("{}s", random_.below(2) * 2)}};
     configure(mishap_route);
     world_.on_start = [this](Simulation::Process& process) {
-      if (!has_side_work_) return;
-      const auto work = std::make_shared<testing::SideWork>(process, config_, changes_, fair_upkeep_refusals);
+      const auto work = has_side_work_ ? std::make_shared<testing::SideWork>(process, config_, changes_,
+                                                                             fair_upkeep_refusals)
+                                       : nullptr;
       newest_work_ = work.get();
-      process.other_work = [work] { work->step(); };
+      process.other_work = [this, work, &process] {
+        if (work) work->step();
+        if (has_retries_ && storm_.is_raging() && random_.one_in(10))
+          std::ignore = retry(storm_.pick(mended_tables_), process.services());
+      };
     };
     world_.start_alone();
     world_.run_for(1s);
@@ -74,7 +82,7 @@ class MishapChaos {
   void rage(int ticks) {
     storm_.begin();
     for (int tick = 0; tick < ticks && !::testing::Test::HasFailure(); ++tick) {
-      if (random_.one_in(3)) casualties_.produce(storm_.pick(world_.kafka.partitions()));
+      if (random_.one_in(3)) casualties_.produce(storm_.pick(world_.kafka.partitions()), has_retries_);
       if (random_.one_in(70)) strike();
       if (random_.one_in(10)) attendant_.look();
       storm_.disturb();
@@ -89,7 +97,9 @@ class MishapChaos {
       world_.land_delayed_commits();
       storm_.end();
       world_.run_for(4s);
-      if (!attendant_.look() && world_.is_caught_up() && finish_side_work()) return check();
+      if (attendant_.look() || !world_.is_caught_up()) continue;
+      for (const ingest::TableOptions& table : mended_tables_) must(retry(table, world_.services()));
+      if (retry_former_route() && finish_side_work()) return check();
     }
     if (!::testing::Test::HasFailure()) ADD_FAILURE() << "the remedies lead nowhere";
   }
@@ -109,8 +119,18 @@ class MishapChaos {
   void configure(const char* route_or_tables) {
     std::string text = fmt::format("{}{}{}", mishap_tables, route_or_tables, mishap_models);
     for (const auto& [blank, value] : blanks_) RE2::GlobalReplace(&text, blank, value);
-    config_ = std::make_shared<const Config>(must(parse_config(text, "/calve.yaml")));
+    const auto with_record_limit = [&](const char* size) {
+      std::string whole = text;
+      RE2::Replace(&whole, "SIZE", size);
+      return must(parse_config(whole, "/calve.yaml"));
+    };
+    config_ = std::make_shared<const Config>(with_record_limit("1KiB"));
     world_.tables = config_->clusters.at("main").tables;
+    mended_tables_ = with_record_limit("1MiB").clusters.at("main").tables;
+  }
+  // By value: the configuration may change while it stalls.
+  static Result<operations::Retried> retry(ingest::TableOptions table, ingest::Services services) {
+    return operations::retry_letters(table, {}, services, 16_MiB);
   }
   bool has_progress(const TableName& table) {
     return world_.catalog().load(table) && world_.progress(table).sequence > 0;
@@ -151,7 +171,9 @@ class MishapChaos {
     if (!has_progress(table)) return;
     tell("{} is dropped", table);
     const std::string folder = world_.load(table).metadata->location;
+    const auto rows = world_.rows(table);
     must(world_.catalog().drop(table));
+    if (table == rare) casualties_.note_undone(table, rows, {});
     if (random_.one_in(2)) delete_folder(folder);
     undone_.insert(table);
   }
@@ -162,7 +184,9 @@ class MishapChaos {
     const auto ancestry = metadata->ancestry(metadata->current_snapshot()->id);
     const size_t steps = std::min<size_t>(random_.below(5), ancestry.size() - 1);
     tell("{} is rolled back by {}", table, steps);
+    const auto rows = table == route ? std::vector<nlohmann::json>() : world_.rows(table);
     world_.other_engine(table).roll_back(ancestry[steps]->id);
+    if (table != route) casualties_.note_undone(table, rows, world_.rows(table));
     undone_.insert(table);
   }
 
@@ -179,6 +203,7 @@ class MishapChaos {
     tell("the route is dissolved");
     is_dissolved_ = true;
     for (const auto& process : world_.processes()) world_.kill(*process);
+    former_route_ = *std::ranges::find(mended_tables_, route, &ingest::TableOptions::name);
     configure(dissolved_route);
   }
 
@@ -199,6 +224,15 @@ class MishapChaos {
          move.from.value_or(-1), move.to.next, move.furthest, move.cut.value_or(-1),
          move.undone_from.value_or(-1));
     casualties_.note_move(command, move);
+  }
+
+  // False if it had been rolled back, which no worker reports any more, and that has now been settled.
+  bool retry_former_route() {
+    if (!former_route_ || !has_retries_) return true;
+    const Result<> sound = ingest::check_table(*former_route_, world_.load(route).metadata.get(), {});
+    if (!sound) return attendant_.follow(*former_route_, sound.error().message), false;
+    must(retry(*former_route_, world_.services()));
+    return true;
   }
 
   // False if a failure had a remedy, which has now been followed.
@@ -254,8 +288,11 @@ class MishapChaos {
 
   // It takes the rows of a log that is gone for doubles, but its counts must hold.
   void verify(const TableName& table) {
-    for (const auto& problem : must(operations::verify({.name = table}, world_.services(), nullptr)).problems)
-      EXPECT_EQ(problem.kind, operations::Verification::Problem::Kind::doubled) << problem.message;
+    ingest::TableOptions options{.name = table};
+    options.is_routed = (table == rare || table == usual) && !is_dissolved_;
+    for (const auto& [kind, message] : must(operations::verify(options, world_.services(), nullptr)).problems)
+      EXPECT_EQ(kind, operations::Verification::Problem::Kind::doubled)
+          << format_as(table) << ": " << message;
   }
 
   Simulation world_;
@@ -267,6 +304,10 @@ class MishapChaos {
   // A typed offset has no epoch to tell a truncation by, so a seed has the one or the other.
   bool types_offsets_ = random_.one_in(3);
   bool has_side_work_ = !random_.one_in(3);
+  bool has_retries_ = random_.one_in(2);
+  // They take the records that are too large for the workers.
+  std::vector<ingest::TableOptions> mended_tables_;
+  std::optional<ingest::TableOptions> former_route_;
   std::map<std::string, std::string> blanks_;
   std::shared_ptr<const Config> config_;
   testing::Upkeeper::Changes changes_;

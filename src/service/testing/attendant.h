@@ -25,10 +25,10 @@ class Attendant {
   // Attends to one stop. False if there is none.
   bool look();
   Result<> run(const Command& command);
-
- private:
+  // Runs the command that the message quotes.
   void follow(const ingest::TableOptions& table, const std::string& message);
 
+ private:
   ingest::testing::Simulation& world_;
   Listener on_move_;
   // Workers that may quote a command which has been run. A process's own address could be used again.

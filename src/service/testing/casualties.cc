@@ -8,12 +8,13 @@ namespace calve::service::testing {
 using calve::testing::must;
 using nlohmann::json;
 
-void Casualties::produce(const kafka::Partition& partition) {
+void Casualties::produce(const kafka::Partition& partition, bool may_be_large) {
   Random& random = world_.random;
   for (uint64_t count = random.below(4); count > 0; --count) {
-    const json fields{{"id", sent_.size()},
-                      {"kind", random.one_in(6) ? "rare" : "usual"},
-                      {"who", fmt::format("{} of {}", random.below(10), partition)}};
+    json fields{{"id", sent_.size()},
+                {"kind", random.one_in(6) ? "rare" : "usual"},
+                {"who", fmt::format("{} of {}", random.below(10), partition)}};
+    if (may_be_large && random.one_in(8)) fields["padding"] = std::string(1_KiB, 'x');
     const bool is_bad = random.one_in(12);
     const int64_t offset =
         world_.kafka.produce(partition, is_bad ? fmt::format("?{}", sent_.size()) : fields.dump());
@@ -44,9 +45,20 @@ void Casualties::truncate(const kafka::Partition& partition, int64_t offset) {
   for (Sent& sent : sent_) sent.has_vanished |= sent.partition == partition && sent.offset >= offset;
 }
 
+void Casualties::note_undone(const catalog::TableName& table, std::span<const json> rows_before,
+                             std::span<const json> rows_after) {
+  for (const json& row : rows_before) {
+    Sent& sent = sent_.at(row["id"]);
+    const auto is_it = [&](const json& other) { return other["id"] == row["id"]; };
+    if (sent.fields.contains("padding") && std::ranges::none_of(rows_after, is_it))
+      sent.given_up_by.insert(table);
+  }
+}
+
 void Casualties::note_move(const Attendant::Command& command, const ingest::OffsetMove& move) {
   using Kind = ingest::OffsetTarget::Kind;
   const Kind kind = command.target.kind;
+  moved_.insert(command.table.name);
   const bool may_skip = kind == Kind::offset || (kind == Kind::current && move.undone_from);
   const bool may_repeat = (kind == Kind::offset || kind == Kind::earliest) && move.to.next < move.from;
   for (Sent& sent : sent_) {
@@ -78,17 +90,27 @@ void Casualties::check_rows(const catalog::TableName& table, const Share& share)
 void Casualties::check_keys(const catalog::TableName& table) {
   std::map<std::string, int64_t> shown;
   for (const json& row : world_.rows(table)) ASSERT_TRUE(shown.emplace(row["who"], row["id"]).second) << row;
+  // Once offsets have been set, a retry may be unable to tell which change is the later, and leaves the
+  // letter.
+  std::map<std::string, int> letters = count_letters(table);
+  const bool was_moved = moved_.contains(table);
   for (const auto& [id, sent] : std::views::enumerate(sent_)) {
     if (sent.fields.is_null() || !sent.is_due_in(table)) continue;
+    if (was_moved && sent.fields.contains("padding") && letters.contains(sent.fields.dump())) continue;
     ASSERT_TRUE(shown.contains(sent.fields["who"]) && shown[sent.fields["who"]] >= id) << sent.fields;
   }
 }
 
-void Casualties::check_letters(const catalog::TableName& table, bool may_repeat) {
+std::map<std::string, int> Casualties::count_letters(const catalog::TableName& table) {
   std::map<std::string, int> copies;
   must(operations::list_letters(world_.catalog(), table, {}, [&](const operations::Letter& letter) {
     return ++copies[std::string(letter.record.value)], true;
   }));
+  return copies;
+}
+
+void Casualties::check_letters(const catalog::TableName& table, bool may_repeat) {
+  std::map<std::string, int> copies = count_letters(table);
   for (const auto& [id, sent] : std::views::enumerate(sent_)) {
     const int found = copies[fmt::format("?{}", id)];
     const bool is_due = sent.fields.is_null() && sent.is_due_in(table);

@@ -12,11 +12,14 @@ class Casualties {
  public:
   explicit Casualties(ingest::testing::Simulation& world) : world_(world) {}
 
-  // A few records with the fields `kind` and `who`, some of them bad.
-  void produce(const kafka::Partition& partition);
+  // A few records with the fields `kind` and `who`. Some are bad, and some may have `padding` of over 1 KiB.
+  void produce(const kafka::Partition& partition, bool may_be_large);
   void recreate(const std::string& topic);
   void delete_before(const kafka::Partition& partition, int64_t offset);
   void truncate(const kafka::Partition& partition, int64_t offset);
+  // Large records get their rows by a retry, and no rollback brings its letters back.
+  void note_undone(const catalog::TableName& table, std::span<const nlohmann::json> rows_before,
+                   std::span<const nlohmann::json> rows_after);
   // Only what a command has said excuses a record that is missing or doubled.
   void note_move(const Attendant::Command& command, const ingest::OffsetMove& move);
 
@@ -46,7 +49,10 @@ class Casualties {
     std::set<catalog::TableName> repeated_by;
   };
 
+  std::map<std::string, int> count_letters(const catalog::TableName& table);  // By value.
+
   ingest::testing::Simulation& world_;
+  std::set<catalog::TableName> moved_;
   std::vector<Sent> sent_;
   std::map<kafka::Partition, int64_t> highest_ends_;
 };
