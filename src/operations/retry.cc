@@ -121,7 +121,8 @@ class Retrier {
   }
 
  private:
-  // A table that has left the route gets its letters too, but must not pass for one that has come back.
+  // A table that has left the route gets its letters too, but must not pass for one that has come back. So
+  // only workers change what a table says of its route.
   [[nodiscard]] TableOptions options_for(const catalog::TableName& name) const {
     TableOptions options = options_.route->options_for(name, options_.topics);
     const std::string maker(ingest::route_property);

@@ -71,8 +71,10 @@ class MishapChaos {
       newest_work_ = work.get();
       process.other_work = [this, work, &process] {
         if (work) work->step();
-        if (has_retries_ && storm_.is_raging() && random_.one_in(10))
-          std::ignore = retry(storm_.pick(mended_tables_), process.services());
+        if (has_retries_ && storm_.is_raging() && random_.one_in(10)) {
+          // A copy, since the configuration may change while the retry stalls.
+          std::ignore = retry(auto(storm_.pick(mended_tables_)), process.services());
+        }
       };
     };
     world_.start_alone();
@@ -128,8 +130,7 @@ class MishapChaos {
     world_.tables = config_->clusters.at("main").tables;
     mended_tables_ = with_record_limit("1MiB").clusters.at("main").tables;
   }
-  // By value: the configuration may change while it stalls.
-  static Result<operations::Retried> retry(ingest::TableOptions table, ingest::Services services) {
+  static Result<operations::Retried> retry(const ingest::TableOptions& table, ingest::Services services) {
     return operations::retry_letters(table, {}, services, 16_MiB);
   }
   bool has_progress(const TableName& table) {
@@ -290,9 +291,9 @@ class MishapChaos {
   void verify(const TableName& table) {
     ingest::TableOptions options{.name = table};
     options.is_routed = (table == rare || table == usual) && !is_dissolved_;
-    for (const auto& [kind, message] : must(operations::verify(options, world_.services(), nullptr)).problems)
-      EXPECT_EQ(kind, operations::Verification::Problem::Kind::doubled)
-          << format_as(table) << ": " << message;
+    SCOPED_TRACE(format_as(table));
+    for (const auto& problem : must(operations::verify(options, world_.services(), nullptr)).problems)
+      EXPECT_EQ(problem.kind, operations::Verification::Problem::Kind::doubled) << problem.message;
   }
 
   Simulation world_;
