@@ -205,6 +205,44 @@ def test_a_letter_whose_large_value_a_later_update_left_out_stays(mirror, calve)
     assert calve.status(mirror.table)["missing_changes"] == 0
 
 
+def test_so_does_one_whose_large_value_is_hashed(mirror, calve, topic):
+    options = {"mask": {"doc": "hash"}, "mask_key": "0123456789abcdef"}
+    records = [
+        *(change("c", 1, number, doc="old", n=0) for number in (1, 2)),
+        change("u", 2, 1, doc="new " * 1000, n=9),
+        change("u", 3, 1, doc=UNAVAILABLE, n=0),
+        change("u", 4, 2, doc="short", n=9),
+        change("u", 5, 2, doc="short", n=0),
+    ]
+    mirror(
+        records, dead_letters=2, expect=[{"column": "n", "max": 1, "on_failure": "dead_letter"}], **options
+    )
+    calve.define(topic, mode="debezium", **options)
+    calve.call("dlq", "retry", mirror.table.name)
+    assert [letter["_kafka"]["offset"] for letter in mirror.table.dead_letters.rows()] == [2]
+
+
+@pytest.mark.parametrize("reuse", [[], [change("c", 4, 1, doc="other")]], ids=["gone", "used again"])
+def test_so_does_one_whose_row_has_taken_its_old_value_to_another_key(mirror, calve, reuse):
+    delete, insert = key_change(3, 1, 2)
+    records = [change("c", 1, 1, doc="old"), change("u", 2, 1, doc="new " * 1000), *delete, *insert, *reuse]
+    assert mirror(records, dead_letters=1, max_record_size="1KiB")[-1] == {"id": 2, "doc": "old"}
+    mirror(dead_letters=1)
+    assert "change of key" in calve.call("dlq", "retry", mirror.table.name).stdout
+    assert calve.status(mirror.table)["missing_changes"] == 1
+
+
+@pytest.mark.parametrize("is_insert_first", [True, False])
+def test_a_change_of_key_whose_delete_is_retried_leaves_a_letter(mirror, calve, is_insert_first):
+    (delete, null), insert = key_change(2, 1, 2)
+    delete.value["source"]["query"] = "x" * 2000
+    records = [change("c", 1, 1, doc="lost"), delete, null, *(insert if is_insert_first else [])]
+    mirror(records, dead_letters=1, max_record_size="1KiB")
+    mirror(dead_letters=1)
+    calve.call("dlq", "retry", mirror.table.name)
+    mirror([change("c", 3, 3)] if is_insert_first else insert, dead_letters=1)
+
+
 def test_a_truncate_of_one_of_several_sources_is_a_dead_letter(calve, kafka):
     topics = [kafka.create_topic(), kafka.create_topic()]
     topics[0].send([change("c", 1, 1)])

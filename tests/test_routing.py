@@ -321,6 +321,20 @@ def test_a_table_from_an_earlier_template_keeps_its_overrides(calve, topic):
     assert [calve.table(f"shop.events_{kind}").ids() for kind in "ab"] == [[0], []]
 
 
+@pytest.mark.parametrize("command", [["retry"], ["discard", "--all"]], ids=["retry", "discard"])
+def test_the_letters_of_a_route_that_was_rolled_back_wait_for_its_remedy(calve, topic, java, command):
+    route = calve.route(topic, by={"field": "kind"}, dead_letter_limit="100%")
+    topic.send([{"id": 0, "kind": "a"}])
+    calve.catch_up()
+    earlier = route.snapshot_id()
+    topic.send([{"id": 1, "type": "a"}])
+    calve.catch_up()
+    java.roll_back(route, earlier)
+    calve.route(topic, by={"field": "type"})
+    assert f"calve offsets set {route.name}" in calve.call("dlq", *command, route.name, expect=1).stderr
+    assert calve.table("shop.events_a").ids() == [0]
+
+
 def test_a_route_counts_a_retry_that_follows_a_rollback_past_another(calve, topic):
     def retry_by(field):
         calve.route(topic, by={"field": field})

@@ -11,6 +11,10 @@
 
 namespace calve::decode {
 
+// PostgreSQL moves a row's largest values out until it has about 2,000 bytes, and updates then leave them
+// out.
+constexpr size_t large_value_bytes_min = 500;
+
 enum class Operation : uint8_t {
   upsert,
   erase,      // Debezium's delete.

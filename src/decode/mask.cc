@@ -7,6 +7,7 @@
 #include "base/crypto.h"
 #include "base/encoding.h"
 #include "base/text.h"
+#include "decode/change_event.h"
 
 namespace calve::decode {
 namespace {
@@ -98,6 +99,7 @@ std::optional<std::string> Masking::replace(const MaskRule& rule, std::string_vi
   }
   if (!placeholder.empty() && text == placeholder) return std::string(text);
   hashed.insert(rule.field);
+  has_hashed_large_value |= !placeholder.empty() && text.size() >= large_value_bytes_min;
   const auto covers_it = [&](const std::string& field) { return overlap(field, rule.field); };
   if (looks_hashed(text) && std::ranges::any_of(hashed_before, covers_it)) return std::string(text);
   return to_hex(crypto::hmac_sha256(mask.secret(), text));

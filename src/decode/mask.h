@@ -86,6 +86,7 @@ struct Masking {
   std::set<std::string, std::less<>> hashed_before{};
 
   std::set<std::string> hashed{};
+  bool has_hashed_large_value = false;   // Of a change.
   const MaskRule* lossy = nullptr;       // One that has dropped or redacted something.
   const MaskRule* unhashable = nullptr;  // One that was to hash something other than text.
 };

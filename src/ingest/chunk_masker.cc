@@ -103,6 +103,7 @@ class ChunkMasker::Pass {
     }
     if (!masking.hashed.empty())
       headers_.push_back({masked_header, held_.emplace_back(fmt::to_string(fmt::join(masking.hashed, ",")))});
+    if (masking.has_hashed_large_value) headers_.push_back({masked_large_header, "true"});
     record.headers = headers_;
   }
 

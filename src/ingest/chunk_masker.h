@@ -13,6 +13,8 @@ namespace calve::ingest {
 // Lists the fields of a record that hold hashes, so that they are not hashed again when it is retried or
 // replayed.
 constexpr std::string_view masked_header = "calve.masked";
+// On a change whose hash stands for a large value, which a retry could not tell by its length.
+constexpr std::string_view masked_large_header = "calve.masked-large";
 
 struct MaskedChunk {
   // As shape::Decoder takes them, from `begin` on.

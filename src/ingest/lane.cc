@@ -135,8 +135,9 @@ std::optional<decode::Reject> reject_for(Verdict verdict, size_t record) {
           "snapshot the row; with REPLICA IDENTITY FULL no update leaves one out"};
     case Verdict::doubtful_value:
       return decode::Reject{record, unavailable_value,
-                            "it has a large value, which a later update may have left out. Have Debezium "
-                            "snapshot the row and retry; or, with REPLICA IDENTITY FULL, discard it"};
+                            "it has a large value, which a later update or change of key may have left out. "
+                            "Have Debezium snapshot the row, under its present key, and then discard this. "
+                            "With REPLICA IDENTITY FULL, only discard it"};
     case Verdict::too_old:
       return decode::Reject{record, too_old,
                             "its key has no row, and may have been deleted longer ago than the table's "

@@ -189,6 +189,10 @@ void RowLayout::read_changes(const RecordChunk& chunk, Instant now, DecodedRows&
   decoded.keyed = std::make_shared<KeyedRows>(
       change_reader_->read(decoded.rows, decoded.kinds, std::move(decoded.positions), now, keyless),
       std::move(decoded.records), std::ranges::to<std::vector>(chunk.runs()));
+  if (decoded.masked) {
+    for (auto [change, record] : std::views::zip(decoded.keyed->changes.entries, decoded.keyed->records))
+      change.has_large_value |= !decoded.masked->last_header(record, masked_large_header).empty();
+  }
   for (decode::Reject& reject : keyless) {
     reject.record = decoded.keyed->records[reject.record];
     decoded.rejects.push_back(std::move(reject));

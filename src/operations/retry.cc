@@ -95,6 +95,7 @@ class Retrier {
   enum class Aim { retry, discard };
 
   Result<Retried> run(Aim aim) {
+    CALVE_TRY(check_not_rolled_back());
     while (true) {
       // The letters are read after the receipts are settled, and each commit is void if another came between.
       settled_.clear();
@@ -121,6 +122,13 @@ class Retrier {
   }
 
  private:
+  // Its commits would be refused too, but with no remedy.
+  Result<> check_not_rolled_back() {
+    const auto table = CALVE_TRY(services_.catalog.load(options_.name)).metadata;
+    if (table::check_history(*table, CALVE_TRY(table::read_progress(*table)))) return {};
+    return ingest::check_table(options_, table.get(), {});
+  }
+
   // A table that has left the route gets its letters too, but must not pass for one that has come back. So
   // only workers change what a table says of its route.
   [[nodiscard]] TableOptions options_for(const catalog::TableName& name) const {

@@ -4,7 +4,6 @@
 
 #include "base/testing/pace.h"
 #include "base/testing/support.h"
-#include "ingest/continuity.h"
 #include "operations/retry.h"
 #include "operations/verification.h"
 #include "service/testing/casualties.h"
@@ -230,10 +229,9 @@ class MishapChaos {
   // False if it had been rolled back, which no worker reports any more, and that has now been settled.
   bool retry_former_route() {
     if (!former_route_ || !has_retries_) return true;
-    const Result<> sound = ingest::check_table(*former_route_, world_.load(route).metadata.get(), {});
-    if (!sound) return attendant_.follow(*former_route_, sound.error().message), false;
-    must(retry(*former_route_, world_.services()));
-    return true;
+    const Result<operations::Retried> retried = retry(*former_route_, world_.services());
+    if (!retried) attendant_.follow(*former_route_, retried.error().message);
+    return retried.has_value();
   }
 
   // False if a failure had a remedy, which has now been followed.

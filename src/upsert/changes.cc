@@ -118,8 +118,7 @@ void ChangeReader::find_placeholders(Changes& changes) const {
       // An insert or a snapshot has every value, so what looks like a placeholder there is the value itself.
       const bool may_lack = change.act == Act::put && (source.op == 'u' || change.changes_key);
       change.lacks_values |= may_lack && placeholders_.is_at(*column, row);
-      change.has_large_value |= purpose_ == Purpose::retry && source.log == decode::postgres_log &&
-                                Placeholders::may_be_left_out(*column, row);
+      change.has_large_value |= purpose_ == Purpose::retry && Placeholders::may_be_left_out(*column, row);
     }
   }
 }

@@ -26,7 +26,7 @@ struct Change {
   bool lacks_values = false;  // It has placeholders.
   bool is_marked = false;     // A delete that is a whole row.
   bool changes_key = false;
-  bool has_large_value = false;  // Known only in a retry.
+  bool has_large_value = false;  // Only a retry needs it.
 };
 
 // Decoded rows with all that can be worked out about them without the index. Immutable.

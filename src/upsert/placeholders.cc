@@ -9,6 +9,7 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
+#include "decode/change_event.h"
 #include "table/columns.h"
 
 namespace calve::upsert {
@@ -66,9 +67,9 @@ bool Placeholders::suits(const arrow::DataType& type) {
 }
 
 bool Placeholders::may_be_left_out(const arrow::Array& values, int64_t row) {
-  // It moves the largest values out until the row has about 2,000 bytes.
   if (arrow::is_binary_like(values.type_id()))
-    return static_cast<const arrow::BinaryArray&>(values).value_length(row) >= 500;
+    return static_cast<const arrow::BinaryArray&>(values).GetView(row).size() >=
+           decode::large_value_bytes_min;
   return static_cast<const arrow::ListArray&>(values).value_length(row) >= 50;
 }
 

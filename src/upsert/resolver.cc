@@ -99,17 +99,21 @@ Result<Verdict> Resolver::play(Image change, uint32_t state) {
         std::max(tombstones.forgotten_through, {from_epoch_micros(Place::parse(note.place)->timestamp_us)});
   }
   const Mode mode = setting_.options.mode;
+  const bool is_truncated = !tombstones.truncation.empty() &&
+                            is_stale(note, {.order = tombstones.truncation}, mode, Purpose::stream);
   const bool is_late =
-      (states_[state].exists && is_stale(note, states_[state].note, mode, setting_.purpose)) ||
-      (!tombstones.truncation.empty() &&
-       is_stale(note, {.order = tombstones.truncation}, mode, Purpose::stream));
+      is_truncated || (states_[state].exists && is_stale(note, states_[state].note, mode, setting_.purpose));
   if (follows_void_delete(note, entry, is_late) || note.key.empty()) return Verdict::null_value;
-  if (setting_.purpose == Purpose::retry && states_[state].exists) {
-    const Note& stored = states_[state].note;
+  if (setting_.purpose == Purpose::retry && states_[state].exists && !is_truncated) {
+    const Note stored = states_[state].note;
     if (setting_.may_span_logs && is_order_in_doubt(note, stored, mode)) return Verdict::unordered;
-    // That update may have taken over the value which this one was to replace.
-    if (is_late && entry.has_large_value && SourcePosition::parse(stored.order).op == 'u')
+    if (is_late && entry.has_large_value && CALVE_TRY(may_live_on(note, stored)))
       return Verdict::doubtful_value;
+    // Its null value has deleted the row meanwhile, with the values that the new key needs.
+    if (const std::string_view key_change = key_change_position(entry, note);
+        is_late && entry.act == Act::erase && !key_change.empty() &&
+        CALVE_TRY(hand_on_nothing(key_change, /*may_have_met=*/false)) == Verdict::unavailable_value)
+      return Verdict::unavailable_value;
   }
   if (is_late) return Verdict::superseded;
   if (entry.act != Act::put) return erase(change, note, state);
@@ -134,6 +138,24 @@ bool Resolver::follows_void_delete(const Note& note, const Change& change, bool 
   const auto last = void_deletes.extract(log);
   if (is_void_delete) void_deletes.emplace(log, note.key);
   return change.act == Act::tombstone && last && last.mapped() == note.key;
+}
+
+// Whether the value that a late change was to replace may have been taken over: by an update, or by another
+// key. Nothing says which key that came from, so any later change of key counts.
+Result<bool> Resolver::may_live_on(const Note& late, const Note& stored) {
+  const SourcePosition source = SourcePosition::parse(late.order);
+  if (source.log != decode::postgres_log) return false;
+  if (SourcePosition::parse(stored.order).op == 'u') return true;
+  if (!std::exchange(has_searched_, true)) {
+    for (const IndexedFile* file : setting_.index.files()) {
+      if (file->kind == Kind::rows) continue;
+      CALVE_TRY(KeyIndex::for_each_row(*file, [&](size_t, RowAddress, const Note& note) {
+        if (note.key.starts_with(key_change_mark) && note.key.substr(1) > last_meeting_)
+          last_meeting_ = note.key.substr(1);
+      }));
+    }
+  }
+  return last_meeting_ > source.position;
 }
 
 Result<Verdict> Resolver::put(Image change, const Note& note, uint32_t state) {
@@ -205,12 +227,7 @@ Result<Verdict> Resolver::erase(Image change, const Note& note, uint32_t state) 
   const std::string_view key_change = key_change_position(entry, note);
   if (key_change.empty()) return Verdict::deleted;
   if (is_there) return hand_on(key_change, before.values, change).transform([] { return Verdict::deleted; });
-
-  const uint32_t meeting = CALVE_TRY(meeting_at(key_change));
-  const State met = states_[meeting];
-  if (!met.exists && last.position != key_change)
-    replace(meeting, {Kind::tombstones, {met.note.key, {}, has_no_values}});
-  return met.note.place == awaits_values ? Verdict::unavailable_value : Verdict::deleted;
+  return hand_on_nothing(key_change, /*may_have_met=*/last.position == key_change);
 }
 
 void Resolver::replace(uint32_t state, const Draft& draft) {
@@ -240,9 +257,18 @@ std::string_view Resolver::with_position_of(std::string_view stored, char op,
 // their own: the delete leaves a parcel with the row there, and the insert a tombstone whose order is the new
 // key.
 Result<uint32_t> Resolver::meeting_at(std::string_view position) {
+  if (position > last_meeting_) last_meeting_ = position;
   const auto first_new = static_cast<uint32_t>(states_.size());
   const uint32_t state = state_for(keep(key_change_mark + std::string(position)));
   return look_up(first_new).transform([&] { return state; });
+}
+
+// Whichever half comes second is then a dead letter, if the insert lacks values.
+Result<Verdict> Resolver::hand_on_nothing(std::string_view position, bool may_have_met) {
+  const uint32_t meeting = CALVE_TRY(meeting_at(position));
+  const State met = states_[meeting];
+  if (!met.exists && !may_have_met) replace(meeting, {Kind::tombstones, {met.note.key, {}, has_no_values}});
+  return met.note.place == awaits_values ? Verdict::unavailable_value : Verdict::deleted;
 }
 
 Result<> Resolver::hand_on(std::string_view position, Image values, Image record) {

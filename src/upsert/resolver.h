@@ -42,6 +42,7 @@ class Resolver {
 
   Result<Verdict> play(Image change, uint32_t state);
   bool follows_void_delete(const Note& note, const Change& change, bool is_late);
+  Result<bool> may_live_on(const Note& late, const Note& stored);
   Result<Verdict> put(Image change, const Note& note, uint32_t state);
   Result<Verdict> erase(Image change, const Note& note, uint32_t state);
   void replace(uint32_t state, const Draft& draft);
@@ -49,6 +50,7 @@ class Resolver {
   std::string_view with_position_of(std::string_view stored, char op, std::optional<int64_t> time_ms);
 
   Result<uint32_t> meeting_at(std::string_view position);
+  Result<Verdict> hand_on_nothing(std::string_view position, bool may_have_met);
   Result<> hand_on(std::string_view position, Image values, Image record);
 
   [[nodiscard]] const Change& entry_of(Image change) const {
@@ -64,6 +66,8 @@ class Resolver {
   std::vector<Candidate> found_;  // The rows that the index has, each with its state.
   std::vector<Merge> merges_;
   std::deque<std::string> kept_;  // In blocks.
+  std::string last_meeting_;      // The highest position of a change of key,
+  bool has_searched_ = false;     // the index's included.
 };
 
 }  // namespace calve::upsert

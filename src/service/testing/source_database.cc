@@ -1,5 +1,7 @@
 #include "service/testing/source_database.h"
 
+#include "base/units.h"
+
 namespace calve::service::testing {
 
 using nlohmann::json;
@@ -19,6 +21,7 @@ void SourceDatabase::change_something() {
     }
   } else if (random_.one_in(150)) {
     rows_.clear();
+    for (std::set<int64_t>& grounds : grounds_ | std::views::values) grounds = {lsn_};
     send("t", std::nullopt, nullptr);
   } else if (!rows_.contains(id) && (rows_.empty() || random_.one_in(2))) {
     insert(id);
@@ -29,16 +32,20 @@ void SourceDatabase::change_something() {
   }
 }
 
+std::string SourceDatabase::new_doc() const {
+  return fmt::format("text {:<{}}", lsn_, has_long_docs ? 500 : 1);
+}
+
 void SourceDatabase::insert(int64_t id) {
-  send("c", id,
-       versions_[lsn_] = rows_[id] = {{"id", id}, {"n", lsn_}, {"doc", fmt::format("text {}", lsn_)}});
+  grounds_[id] = {lsn_};
+  send("c", id, versions_[lsn_] = rows_[id] = {{"id", id}, {"n", lsn_}, {"doc", new_doc()}});
 }
 
 void SourceDatabase::update(int64_t id, int64_t new_id) {
   const bool keeps_doc = !random_.one_in(3);
-  json row{{"id", new_id},
-           {"n", lsn_},
-           {"doc", keeps_doc ? rows_.at(id)["doc"] : json(fmt::format("text {}", lsn_))}};
+  json row{{"id", new_id}, {"n", lsn_}, {"doc", keeps_doc ? rows_.at(id)["doc"] : json(new_doc())}};
+  grounds_[new_id] = keeps_doc ? grounds_.at(id) : std::set<int64_t>();
+  grounds_[new_id].insert(lsn_);
   if (new_id != id) erase(id, "__debezium.newkey");
   versions_[lsn_] = rows_[new_id] = row;
   if (keeps_doc) row["doc"] = "__debezium_unavailable_value";
@@ -47,13 +54,14 @@ void SourceDatabase::update(int64_t id, int64_t new_id) {
 
 void SourceDatabase::erase(int64_t id, std::string header) {
   rows_.erase(id);
+  grounds_[id] = {lsn_};
   send("d", id, {{"id", id}}, std::move(header));
   send({log_.back().partition, {.key = log_.back().entry.key}});
 }
 
 void SourceDatabase::send(const char* op, std::optional<int64_t> id, json row, std::string header) {
-  const json event{
-      {op[0] == 'd' ? "before" : "after", std::move(row)}, {"op", op}, {"source", {{"lsn", lsn_}}}};
+  json event{{op[0] == 'd' ? "before" : "after", std::move(row)}, {"op", op}, {"source", {{"lsn", lsn_}}}};
+  if (pads_events && random_.one_in(10)) event["source"]["query"] = std::string(2_KiB, 'x');
   const auto partitions = static_cast<int64_t>(kafka_.topics.at(topic_).partitions.size());
   send({static_cast<int32_t>(id.value_or(0) % partitions),
         {.value = event.dump(),

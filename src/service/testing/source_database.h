@@ -18,12 +18,18 @@ class SourceDatabase {
 
   void change_something();
 
+  bool has_long_docs = false;  // A retry tells by its length that a value may be left out later.
+  bool pads_events = false;    // Some then have over 2 KiB.
+
   // By id. Each has `id`, `doc`, and an `n` that no other version of any row has.
   [[nodiscard]] const std::map<int64_t, nlohmann::json>& rows() const { return rows_; }
   // Null if no row ever had it.
   [[nodiscard]] nlohmann::json version(int64_t n) const {
     return versions_.contains(n) ? versions_.at(n) : nullptr;
   }
+  // For each id that has had a row, the LSNs of the events that it takes to know that row, or that it is
+  // gone.
+  [[nodiscard]] const std::map<int64_t, std::set<int64_t>>& grounds() const { return grounds_; }
 
  private:
   struct Sent {
@@ -31,6 +37,7 @@ class SourceDatabase {
     ingest::testing::FakeKafka::Entry entry;
   };
 
+  [[nodiscard]] std::string new_doc() const;
   void insert(int64_t id);
   void update(int64_t id, int64_t new_id);
   void erase(int64_t id, std::string header = {});
@@ -44,6 +51,7 @@ class SourceDatabase {
   int64_t next_id_ = 1000;
   std::map<int64_t, nlohmann::json> rows_;
   std::map<int64_t, nlohmann::json> versions_;
+  std::map<int64_t, std::set<int64_t>> grounds_;
   std::vector<Sent> log_;
 };
 
