@@ -3,6 +3,7 @@
 import pytest
 
 from harness.kafka import numbered
+from harness.keyed import delete, put
 
 
 def strip(table, prefix="calve."):
@@ -23,6 +24,41 @@ def test_a_keyed_table_keeps_its_key_and_its_deletes(calve, topic):
     topic.send([{"id": 1, "v": 2, "op": "u"}, {"id": 2, "v": 2, "op": "u"}])
     calve.catch_up()
     assert table.records() == [{"id": 2, "v": 2, "op": "u"}]
+
+
+def test_a_rollback_beside_it_takes_its_deletes_back(calve, topic, java):
+    table = calve.define(topic, mode="upsert", order_by="v")
+    topic.send([put(1, v=1)])
+    calve.catch_up()
+    earlier = table.snapshot_id()
+    topic.send([put(1, v=2), put(1, v=3), delete(1)])
+    calve.catch_up()
+    java.roll_back(table, earlier)
+    strip(table)
+
+    calve.set_offsets(table, "history")
+    calve.set_offsets(table, "latest")
+    table.load().delete()
+    topic.send([put(1, v=2)])
+    calve.catch_up()
+    assert table.records() == [{"id": 1, "v": 2}]
+
+
+def test_a_rollback_beside_it_keeps_a_letter_from_landing_twice(calve, topic, java):
+    table = calve.define(topic, max_record_size="1KiB", dead_letter_limit="100%")
+    topic.send([{"id": 0}])
+    calve.catch_up()
+    earlier = table.snapshot_id()
+    topic.send([{"id": 1, "text": "x" * 2000}])
+    calve.catch_up()
+    java.roll_back(table, earlier)
+    strip(table)
+
+    calve.define(topic)
+    calve.set_offsets(table, "history")
+    calve.call("dlq", "retry", table.name)
+    calve.catch_up()
+    assert table.ids() == [0, 1]
 
 
 def test_a_routed_table_gets_no_retried_row_twice(calve, topic):

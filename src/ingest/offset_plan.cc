@@ -170,7 +170,7 @@ Result<> read_history(const catalog::Table& table, const TableOptions& options, 
   plan.history = CALVE_TRY(table::read_progress_from_history(table, head)).value_or(table::Progress{});
   // A route's tables may be past its floor, and must stay there. A routed table that may have been rolled
   // back too has it lowered, as a new one.
-  if (options.is_routed ? CALVE_TRY(table::has_lost_progress_without_rollback(table)) : has_lost_progress)
+  if (options.is_routed ? plan.lost && table::check_history(*table.metadata, *plan.lost) : has_lost_progress)
     plan.progress.sources = plan.history.sources;
   return check_unlisted_topics_go_back(options, plan);
 }
@@ -250,6 +250,7 @@ Result<OffsetPlan> OffsetPlan::make(Environment environment, const catalog::Tabl
   OffsetPlan plan;
   if (table != nullptr) {
     plan.progress = CALVE_TRY(table::read_or_recover_progress(*table));
+    plan.lost = CALVE_TRY(table::find_lost_progress(*table));
     plan.departure = CALVE_TRY(Departure::of(*table, options, environment.catalog));
     if (plan.departure) rise_to_floor(plan.departure->floor, plan.progress.sources);
     if (target.kind == Kind::history) CALVE_TRY(read_history(*table, options, plan));

@@ -54,7 +54,8 @@ struct OffsetPlan {
                                  const TableOptions& options, const OffsetTarget& target);
 
   table::Progress progress;
-  table::Progress history;  // Only for the target of that name.
+  std::optional<table::Progress> lost;  // What that was before another engine removed it, if known.
+  table::Progress history;              // Only for the target of that name.
   std::optional<Departure> departure;
   TopicMap topics;
   std::vector<OffsetMove> moves;

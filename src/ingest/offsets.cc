@@ -20,11 +20,12 @@ table::Commit commit_of(const OffsetPlan& plan, const catalog::Table& table, con
                        .restart = table::Restart{plan.progress.sequence, plan.sources},
                        .accepts_any_history = true};
   table::note_undone(plan.progress.sources, commit.restart->sources);
+  if (plan.lost) table::note_undone(plan.lost->sources, commit.restart->sources);
   if (target.kind == OffsetTarget::Kind::history) {
     commit.removals_before = plan.history.removals;
     const iceberg::Snapshot* last = table.metadata->find_snapshot(plan.history.snapshot_id);
-    const bool is_undone =
-        plan.progress.sequence != 0 && plan.progress.snapshot_id != plan.history.snapshot_id;
+    const table::Progress& before = plan.lost ? *plan.lost : plan.progress;
+    const bool is_undone = before.sequence != 0 && before.snapshot_id != plan.history.snapshot_id;
     if (last != nullptr && (is_undone || goes_back(plan.moves)))
       table::restore_tombstones(commit, *last, catalog);
   }

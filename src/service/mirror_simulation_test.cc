@@ -80,7 +80,7 @@ class MirrorChaos {
   }
 
   // Gives the number of ids that could be checked.
-  int64_t calm() {
+  size_t calm() {
     for (int round = 0; round < 60 && !::testing::Test::HasFailure(); ++round) {
       for (const auto& process : world_.processes()) world_.kill(*process);
       world_.land_delayed_commits();
@@ -196,7 +196,7 @@ class MirrorChaos {
   }
 
   // A row may be wrong only if an event that it depends on was lost, or is still a dead letter.
-  int64_t check() {
+  size_t check() {
     std::map<int64_t, json> mirrored;
     for (const json& row : world_.rows(mirror)) {
       const bool is_live = row.value("_deleted_at", json()).is_null();
@@ -206,7 +206,7 @@ class MirrorChaos {
     std::set<int64_t> missing = letters();
     tell("letters: {}\nlost: {}", fmt::join(missing, " "), fmt::join(lost_, " "));
     missing.insert(lost_.begin(), lost_.end());
-    int64_t checked = 0;
+    size_t checked = 0;
     for (const auto& [id, grounds] : database_.grounds()) {
       if (std::ranges::any_of(grounds, [&](int64_t lsn) { return missing.contains(lsn); })) continue;
       json expected = database_.rows().contains(id) ? database_.rows().at(id) : json();
@@ -245,13 +245,14 @@ class MirrorChaos {
 
 TEST(Simulation, AMirrorIsWrongOnlyWhereItHasSaidSo) {
   const uint64_t first = setting("CALVE_SEED", 0);
-  int64_t checked = 0;
-  for (uint64_t seed = first; seed < first + setting("CALVE_SEEDS", 1) && !HasFailure(); ++seed) {
+  const uint64_t count = setting("CALVE_SEEDS", 1);
+  size_t checked = 0;
+  for (uint64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
     MirrorChaos chaos(seed);
     EXPECT_NO_THROW(chaos.rage(calve::testing::is_optimised ? 400 : 150); checked += chaos.calm());
     if (HasFailure()) ADD_FAILURE() << "seed " << seed << ":\n" << chaos.story();
   }
-  if (!HasFailure()) EXPECT_GT(checked, 0);
+  if (count >= 10 && !HasFailure()) EXPECT_GT(checked, 10 * count) << "mishaps excuse nearly everything";
 }
 
 }  // namespace

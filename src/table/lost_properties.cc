@@ -1,7 +1,6 @@
 #include "table/lost_properties.h"
 
 #include "iceberg/metadata_json.h"
-#include "table/progress.h"
 
 namespace calve::table {
 namespace {
@@ -35,9 +34,11 @@ Result<iceberg::Properties> find_lost_properties(const catalog::Table& table) {
   return std::move(then->properties);
 }
 
-Result<bool> has_lost_progress_without_rollback(const catalog::Table& table) {
+Result<std::optional<Progress>> find_lost_progress(const catalog::Table& table) {
   const std::optional<iceberg::TableMetadata> then = CALVE_TRY(read_last_with_progress(table));
-  return then && read_progress(*then).and_then(std::bind_front(check_history, std::cref(*table.metadata)));
+  if (!then) return std::nullopt;
+  Result<Progress> progress = read_progress(*then);
+  return progress ? std::optional(*std::move(progress)) : std::nullopt;
 }
 
 Result<catalog::Table> restore_lost_properties(catalog::Catalog& catalog, catalog::Table table) {
