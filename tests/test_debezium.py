@@ -243,6 +243,23 @@ def test_a_change_of_key_whose_delete_is_retried_leaves_a_letter(mirror, calve, 
     mirror([change("c", 3, 3)] if is_insert_first else insert, dead_letters=1)
 
 
+def test_nor_does_a_soft_delete_make_that_letter_pass_for_done(mirror, calve):
+    (delete, null), insert = key_change(3, 1, 2)
+    records = [change("c", 1, 1, doc="lost"), change("d", 2, 1), *insert, delete, null]
+    mirror(records, dead_letters=1, soft_deletes=True)
+    calve.call("dlq", "retry", mirror.table.name)
+    assert calve.status(mirror.table)["missing_changes"] == 1
+
+
+def test_soft_deletes_by_a_truncate_or_before_a_retry_are_verified(mirror, calve):
+    late = [change("c", 3, 2, v="x" * 2000), change("d", 4, 2), tombstone(2)]
+    records = [change("c", 1, 1, v="a"), envelope("t", 2), *late]
+    mirror(records, dead_letters=1, soft_deletes=True, max_record_size="1KiB")
+    mirror(dead_letters=1, soft_deletes=True)
+    calve.call("dlq", "retry", mirror.table.name)
+    calve.call("verify", mirror.table.name)
+
+
 def test_a_truncate_of_one_of_several_sources_is_a_dead_letter(calve, kafka):
     topics = [kafka.create_topic(), kafka.create_topic()]
     topics[0].send([change("c", 1, 1)])

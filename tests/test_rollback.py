@@ -118,7 +118,8 @@ def test_a_rollback_by_another_engine_holds_maintenance_up_too(calve, table, jav
     assert "rolled the table back" in calve.upkeep(table)["tasks"]["table"]["error"]
 
 
-def test_another_engines_rollback_past_a_migration_must_be_undone(calve, topic, java):
+@pytest.mark.parametrize("loses_progress", [False, True])
+def test_another_engines_rollback_past_a_migration_must_be_undone(calve, topic, java, loses_progress):
     table = calve.define(topic)
     for code in (1, "x"):
         topic.send([{"code": code}])
@@ -126,6 +127,8 @@ def test_another_engines_rollback_past_a_migration_must_be_undone(calve, topic, 
     before = table.snapshot_id()
     calve.call("migrate", table.name)
     java.roll_back(table, before)
+    if loses_progress:
+        table.load().transaction().remove_properties("calve.progress").commit_transaction()
     calve.follow_remedy(calve.call("offsets", "set", table.name, "--to", "history", expect=1).stderr)
     calve.catch_up()
     assert sorted(row["code"] for row in table.rows()) == ["1", "x"]

@@ -93,7 +93,8 @@ class ChunkMasker::Pass {
   void mask_headers(kafka::Record& record, decode::Masking& masking) {
     headers_.clear();
     for (kafka::Header header : record.headers) {
-      if (header.key == masked_header) continue;
+      masking.has_hashed_large_value |= header.key == masked_large_header;
+      if (header.key == masked_header || header.key == masked_large_header) continue;
       if (const decode::MaskRule* rule = mask_.for_header(header.key)) {
         header.value = replace(*rule, header.value, masking);
       } else if (header.key == "__debezium.oldkey" || header.key == "__debezium.newkey") {

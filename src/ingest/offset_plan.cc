@@ -276,7 +276,7 @@ Result<OffsetPlan> OffsetPlan::make(Environment environment, const catalog::Tabl
   }
   if (is_rolled_back && !options.route) {
     const auto rows = table::read_progress_from_history(*table, table->metadata->current_snapshot());
-    if (rows && *rows) CALVE_TRY(check_rows_are_migrated(*table, **rows, plan.progress));
+    if (rows && *rows) CALVE_TRY(check_rows_are_migrated(*table, **rows, plan.lost.value_or(plan.progress)));
     if (rows) note_undone_rows(rows->value_or(table::Progress{}), plan);
   }
   plan.sources = sources_after(plan, target);

@@ -8,6 +8,7 @@
 #include "ingest/fitter.h"
 #include "operations/migrated_columns.h"
 #include "operations/row_hashes.h"
+#include "table/columns.h"
 #include "table/conform.h"
 #include "upsert/precedence.h"
 
@@ -96,6 +97,12 @@ class KeyTrails {
     std::erase_if(trails_, [&](const auto& entry) { return entry.first % keys_per_sample_ != 0; });
   }
 
+  // Its last change so far may have been a dead letter when a delete came, which then found no row to keep.
+  void excuse(std::string_view key) {
+    if (const auto found = trails_.find(std::hash<std::string_view>{}(key)); found != trails_.end())
+      found->second.is_shown = true;
+  }
+
   // One that is sent again spares the changes that followed it the first time.
   void truncate(const kafka::Partition& partition, std::string_view order) {
     std::erase_if(trails_, [&](const auto& entry) { return !comes_late(order, entry.second.order); });
@@ -155,6 +162,13 @@ ingest::OffsetRanges ranges_to_compare(const Census& census, const ingest::Topic
   return ranges;
 }
 
+// `_cdc.op`, or null if the rows have none.
+std::shared_ptr<arrow::Array> change_operations(const arrow::RecordBatch& rows) {
+  const auto cdc =
+      std::dynamic_pointer_cast<arrow::StructArray>(rows.GetColumnByName(std::string(shape::cdc_column)));
+  return cdc ? cdc->GetFieldByName("op") : nullptr;
+}
+
 class Comparer {
  public:
   Comparer(const Census& census, const ingest::TableOptions& options, const ingest::OffsetRanges& ranges,
@@ -180,8 +194,13 @@ class Comparer {
 
   Result<> take_table() {
     return scan_rows(census_.table, fields_, [&](const Batch& rows) {
-      for (const auto& [id, hash] : std::views::zip(letter_ids(*rows), row_hashes(*rows)))
-        balance_.add(id.partition, id.offset, hash);
+      const std::vector<uint64_t> hashes = row_hashes(*rows);
+      const auto ops = options_.keying.has_soft_deletes ? change_operations(*rows) : nullptr;
+      for (const auto& [row, id] : std::views::enumerate(letter_ids(*rows))) {
+        // A truncate marks a row as deleted, and leaves it its record's offset.
+        const bool is_truncated = ops != nullptr && table::bytes_at(*ops, row) == "t";
+        balance_.add(id.partition, id.offset, is_truncated ? std::nullopt : std::optional(hashes[row]));
+      }
       return true;
     });
   }
@@ -205,8 +224,11 @@ class Comparer {
       } else if (change.act != Act::none && !census_.letters.contains(partition, offset) &&
                  !decoded.keyed->changes.keys[row].empty()) {
         // A soft delete keeps the row, and a null value after it changes nothing.
-        if (options_.keying.has_soft_deletes && change.act != Act::put && !has_row) continue;
         const upsert::Changes& changes = decoded.keyed->changes;
+        if (options_.keying.has_soft_deletes && change.act != Act::put && !has_row) {
+          if (has_late_retries_) trails_.excuse(changes.keys[row]);
+          continue;
+        }
         trails_.add({changes.keys[row], changes.orders[row]}, partition, offset, change.act, has_row,
                     comparison_.outdated);
       }
@@ -234,6 +256,7 @@ class Comparer {
 
   const Census& census_;
   const ingest::TableOptions& options_;
+  const bool has_late_retries_ = census_.progress.at(table::retries_source, 0).outcomes.superseded > 0;
   std::vector<iceberg::Field> fields_;
   Balance balance_;
   KeyTrails trails_;

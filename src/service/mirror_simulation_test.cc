@@ -6,7 +6,9 @@
 #include "base/encoding.h"
 #include "base/testing/pace.h"
 #include "base/testing/support.h"
+#include "operations/rebuild.h"
 #include "operations/retry.h"
+#include "operations/verification.h"
 #include "service/testing/attendant.h"
 #include "service/testing/side_work.h"
 #include "service/testing/source_database.h"
@@ -24,6 +26,7 @@ constexpr const char* mirror_mask_key = "0123456789abcdef";
 constexpr const char* mirror_config = R"(
 kafka: {{main: {{brokers: "localhost:9092"}}}}
 tables:
+  lake.raw: {{topic: database, freshness: 1s, keep_raw: true, keep_nulls: true}}
   lake.mirror:
     topic: database
     mode: debezium
@@ -32,6 +35,7 @@ tables:
     {}
     soft_deletes: {}
     format_version: {}
+    {}
     mask_key: "{}"
     mask: {{{}}}
     maintenance: {{quiet_after: 1s, history: 20s, keep_tags: 0s, grace: 2s, orphan_age: 3s}}
@@ -45,21 +49,24 @@ class MirrorChaos {
     database_.pads_events = !hashes_docs_;  // A record that is too large cannot be masked.
     const bool has_soft_deletes = random_.one_in(2);
     const uint64_t format_version = 2 + random_.below(2);
+    const char* key = random_.one_in(2) ? "key: [id]" : "";
     const auto with = [&](const char* obstacle) {
-      return must(parse_config(fmt::format(mirror_config, obstacle, has_soft_deletes, format_version,
+      return must(parse_config(fmt::format(mirror_config, obstacle, has_soft_deletes, format_version, key,
                                            mirror_mask_key, hashes_docs_ ? "doc: hash" : ""),
                                "/calve.yaml"));
     };
     const auto config = std::make_shared<const Config>(with(
         hashes_docs_ ? "expect: [{sql: n % 9 != 0, on_failure: dead_letter}]" : "max_record_size: 2KiB"));
     world_.tables = config->clusters.at("main").tables;
-    mended_ = with("").clusters.at("main").tables.at(0);
-    tell("soft deletes: {}, hashes: {}", has_soft_deletes, hashes_docs_);
+    strict_ = options_in(*config);
+    mended_ = options_in(with(""));
+    tell("soft deletes: {}, hashes: {}, {}", has_soft_deletes, hashes_docs_, key);
     world_.on_start = [this, config](Simulation::Process& process) {
       const auto work = std::make_shared<testing::SideWork>(
           process, config, changes_, "rolled the table back|was dropped|another table|has been removed");
       process.other_work = [this, work, &process] {
         work->step();
+        if (rebuilds_ && storm_.is_raging() && random_.one_in(80)) rebuild(process);
         if (retries_early_ && storm_.is_raging() && random_.one_in(20))
           std::ignore = retry(process.services());
       };
@@ -100,6 +107,9 @@ class MirrorChaos {
  private:
   static inline const catalog::TableName mirror{"lake", "mirror"};
 
+  static ingest::TableOptions options_in(const Config& config) {
+    return *std::ranges::find(config.clusters.at("main").tables, mirror, &ingest::TableOptions::name);
+  }
   static int64_t lsn_of(std::string_view event) { return json::parse(event)["source"]["lsn"]; }
 
   [[nodiscard]] bool is_rejected(std::string_view event) const {
@@ -111,6 +121,12 @@ class MirrorChaos {
   }
   Result<operations::Retried> retry(ingest::Services services) const {
     return operations::retry_letters(mended_, {}, services, 16_MiB);
+  }
+
+  void rebuild(Simulation::Process& process) {
+    const auto rebuilt =
+        operations::rebuild(strict_, {catalog::TableName{"lake", "raw"}, false, 16_MiB}, process.services());
+    tell("a rebuild: {}", rebuilt ? "done" : rebuilt.error().message);
   }
 
   void strike() {
@@ -161,7 +177,7 @@ class MirrorChaos {
   void go_back(const kafka::Partition& partition, int64_t offset) {
     if (offset >= world_.progress(mirror).position("kafka:database", partition.index).next) return;
     std::ignore = attendant_.run(
-        {world_.tables[0],
+        {strict_,
          {.kind = ingest::OffsetTarget::Kind::offset, .offset = offset, .partition = partition.index}});
   }
 
@@ -181,7 +197,12 @@ class MirrorChaos {
       }
     }
     const auto metadata = world_.load(mirror).metadata;
-    const auto ancestry = metadata->ancestry(metadata->current_snapshot()->id);
+    auto ancestry = metadata->ancestry(metadata->current_snapshot()->id);
+    // Going back past a rebuild must be undone.
+    std::erase_if(ancestry, [&](const auto& snapshot) {
+      return snapshot->sequence_number < table::last_migration(*metadata);
+    });
+    if (ancestry.empty()) return;
     const size_t steps = std::min<size_t>(random_.below(5), ancestry.size() - 1);
     tell("the table is rolled back by {}", steps);
     world_.other_engine(mirror).roll_back(ancestry[steps]->id);
@@ -215,8 +236,15 @@ class MirrorChaos {
       EXPECT_EQ(mirrored[id], expected) << fmt::format("id {}, by {}", id, fmt::join(grounds, " "));
       ++checked;
     }
+    if (missing.empty()) verify();
     if (::testing::Test::HasFailure()) tell_logs();
     return checked;
+  }
+
+  void verify() {
+    const auto cluster = world_.kafka.connect(std::make_shared<ingest::testing::FakeKafka::Member>());
+    for (const auto& problem : must(operations::verify(mended_, world_.services(), cluster.get())).problems)
+      ADD_FAILURE() << "verify: " << problem.message;
   }
 
   void tell_logs() {
@@ -237,6 +265,8 @@ class MirrorChaos {
   const bool hashes_docs_ = random_.one_in(2);
   const bool loses_logs_ = random_.one_in(3);
   const bool retries_early_ = random_.one_in(2);
+  const bool rebuilds_ = !loses_logs_ && random_.one_in(2);
+  ingest::TableOptions strict_;
   ingest::TableOptions mended_;  // It takes the events that the workers reject.
   testing::Upkeeper::Changes changes_;
   std::set<int64_t> lost_;

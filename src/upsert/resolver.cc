@@ -227,7 +227,14 @@ Result<Verdict> Resolver::erase(Image change, const Note& note, uint32_t state) 
   const std::string_view key_change = key_change_position(entry, note);
   if (key_change.empty()) return Verdict::deleted;
   if (is_there) return hand_on(key_change, before.values, change).transform([] { return Verdict::deleted; });
-  return hand_on_nothing(key_change, /*may_have_met=*/last.position == key_change);
+  const Verdict verdict =
+      CALVE_TRY(hand_on_nothing(key_change, /*may_have_met=*/last.position == key_change));
+  // A row must not name a dead letter as its record, or a retry would take that for done.
+  if (verdict == Verdict::unavailable_value && draft.kind == Kind::rows) {
+    states_[state].record = before.record;
+    states_[state].has_own_order = false;
+  }
+  return verdict;
 }
 
 void Resolver::replace(uint32_t state, const Draft& draft) {
