@@ -260,6 +260,39 @@ def test_soft_deletes_by_a_truncate_or_before_a_retry_are_verified(mirror, calve
     calve.call("verify", mirror.table.name)
 
 
+@pytest.mark.parametrize(
+    "later",
+    [[change("u", 3, 1, doc=UNAVAILABLE)], [record for half in key_change(3, 1, 2) for record in half]],
+    ids=["an update", "a change of key"],
+)
+def test_a_row_that_a_filter_has_soft_deleted_hands_on_no_old_value(mirror, later):
+    options = {"soft_deletes": True, "transform": "select * from records where hidden is not true"}
+    first = [change("c", 1, 1, doc="old", hidden=False), change("u", 2, 1, doc="new", hidden=True)]
+    [row] = mirror(first, later, dead_letters=1, **options)
+    assert (row["id"], row["_deleted_at"] is not None) == (1, True)
+
+
+def test_a_letter_stays_although_a_filter_hides_its_large_value(mirror, calve):
+    options = {"transform": "select * from records where hidden is not true"}
+    records = [
+        change("c", 1, 1, doc="old", hidden=False),
+        change("u", 2, 1, doc="new " * 1000, hidden=True),
+        change("u", 3, 1, doc=UNAVAILABLE, hidden=False),
+    ]
+    mirror(records, dead_letters=1, max_record_size="1KiB", **options)
+    mirror(dead_letters=1, **options)
+    calve.call("dlq", "retry", mirror.table.name)
+    assert calve.status(mirror.table)["missing_changes"] == 1
+
+
+def test_no_old_value_is_handed_on_through_a_key_that_a_filter_has_deleted(mirror):
+    (first_delete, first_insert), (delete, insert) = key_change(2, 1, 2), key_change(4, 2, 3)
+    second = [*first_insert, change("u", 3, 2, doc="new", hidden=True), *delete]
+    options = {"transform": "select * from records where hidden is not true"}
+    start = [change("c", 1, 1, doc="old", hidden=False)]
+    assert mirror(start, second, first_delete, insert, dead_letters=1, **options) == []
+
+
 def test_a_truncate_of_one_of_several_sources_is_a_dead_letter(calve, kafka):
     topics = [kafka.create_topic(), kafka.create_topic()]
     topics[0].send([change("c", 1, 1)])

@@ -84,6 +84,20 @@ def test_a_letter_whose_record_is_read_again_lands_once(calve, topic, table, jav
     calve.call("verify", table.name)
 
 
+def test_so_does_one_whose_table_was_dropped(calve, topic, table):
+    calve.define(topic, max_record_size="1KiB")
+    topic.send([{"id": 20, "text": "x" * 2000}])
+    calve.catch_up()
+    calve.define(topic)
+    table.drop()
+    calve.set_offsets(table, "earliest")
+
+    assert "1 record will be read again" in calve.call("dlq", "retry", table.name).stdout
+    calve.catch_up()
+    calve.call("dlq", "retry", table.name)
+    assert (table.ids(), table.dead_letters.count()) == (list(range(21)), 0)
+
+
 def test_a_letter_lands_once_after_a_skip_and_a_step_back(calve, topic, table):
     calve.define(topic, max_record_size="1KiB")
     topic.send([{"id": 20, "text": "x" * 2000}])

@@ -36,6 +36,19 @@ table::Commit commit_of(const OffsetPlan& plan, const catalog::Table& table, con
   return commit;
 }
 
+// Dead letters outlive a table that is dropped. Its successor may yet read their records, so no retry must
+// land them before then.
+Result<> hold_back_earlier_letters(catalog::Catalog& catalog, const catalog::TableName& name,
+                                   std::span<const OffsetMove> moves, table::Sources& sources) {
+  const Result<catalog::Table> letters = catalog.load(dead_letter_table(name));
+  if (!letters && letters.error().is_transient()) return std::unexpected(letters.error());
+  for (const OffsetMove& move : letters ? moves : moves.first(0)) {
+    if (move.to.next < move.bounds.end)
+      sources[source_of(move.partition.topic)].partitions[move.partition.index].undone_end = move.bounds.end;
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::vector<OffsetMove>> set_offsets(Environment environment, const TableOptions& options,
@@ -64,6 +77,8 @@ Result<std::vector<OffsetMove>> set_offsets(Environment environment, const Table
           set_up(environment.catalog, CALVE_TRY(create_table(environment.catalog, options)), options));
     }
     table::Commit commit = commit_of(plan, *table, target, environment.catalog);
+    if (plan.progress.sequence == 0 && !plan.lost && !options.route && !options.is_routed)
+      CALVE_TRY(hold_back_earlier_letters(environment.catalog, options.name, moves, commit.restart->sources));
     if (options.route) keep_decisions(plan.progress, moves, commit.restart->sources);
     // A cut stops the route until its own commit, so with its tables first it is safe to die in between.
     if (options.route &&

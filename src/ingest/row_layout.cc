@@ -1,6 +1,7 @@
 #include "ingest/row_layout.h"
 
 #include <algorithm>
+#include <set>
 
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
@@ -58,6 +59,27 @@ Result<upsert::ChangeReader> change_reader_for(const TableMetadata& table, const
   return upsert::ChangeReader::of(table.schema(), keying, purpose);
 }
 
+std::set<size_t> records_with_large_values(const std::vector<iceberg::Field>& fields,
+                                           const refine::RecordRows& rows) {
+  std::set<size_t> records;
+  for (const auto& [field, column] : std::views::zip(fields, rows.rows->columns())) {
+    if (shape::is_added_column(field) || !upsert::Placeholders::suits(*column->type())) continue;
+    for (const auto [row, record] : std::views::enumerate(rows.records)) {
+      if (upsert::Placeholders::may_be_left_out(*column, row)) records.insert(record);
+    }
+  }
+  return records;
+}
+
+// Those that a hash stands for, or that went with a row which the filter stopped.
+void note_hidden_large_values(const std::set<size_t>& large_before_sql, DecodedRows& decoded) {
+  for (auto [change, record] : std::views::zip(decoded.keyed->changes.entries, decoded.keyed->records)) {
+    change.has_large_value |=
+        (decoded.masked && !decoded.masked->last_header(record, masked_large_header).empty()) ||
+        (change.act == upsert::Change::Act::erase && large_before_sql.contains(record));
+  }
+}
+
 }  // namespace
 
 Result<std::shared_ptr<const RowLayout>> RowLayout::of(const catalog::Table& table,
@@ -94,6 +116,8 @@ Result<std::shared_ptr<const RowLayout>> RowLayout::of(const catalog::Table& tab
     layout->change_reader_ = CALVE_TRY(change_reader_for(metadata, options, context.purpose));
   layout->erased_ = context.erased;
   layout->revision_ = revision;
+  layout->retries_changes_ =
+      context.purpose == upsert::Purpose::retry && options.keying.mode == upsert::Mode::debezium;
   layout->keeps_raw_ = options.keeps_raw;
   return layout;
 }
@@ -111,6 +135,8 @@ DecodedRows RowLayout::decode(const RecordChunk& chunk, size_t begin, Instant no
   if (masker_) masker_->withhold_misshapen(result.rejects);
   if (Result<> kept = leave_out_erased(masker_ ? *masked.records : chunk, begin, result); !kept)
     return {{}, /*needs_fitting=*/false, {}, std::move(kept).error()};
+  const std::set<size_t> large =
+      retries_changes_ ? records_with_large_values(source_, result) : std::set<size_t>();
   if (refinery_) {
     auto needed = refinery_->apply(result);
     if (!needed) return {{}, /*needs_fitting=*/false, {}, std::move(needed).error()};
@@ -120,6 +146,7 @@ DecodedRows RowLayout::decode(const RecordChunk& chunk, size_t begin, Instant no
                                   : static_cast<size_t>(arrow::util::TotalBufferSize(*result.rows)) +
                                         decoder_->array_count() * array_overhead_bytes;
   if (change_reader_) read_changes(chunk, now, result);
+  if (retries_changes_) note_hidden_large_values(large, result);
   return result;
 }
 
@@ -189,10 +216,6 @@ void RowLayout::read_changes(const RecordChunk& chunk, Instant now, DecodedRows&
   decoded.keyed = std::make_shared<KeyedRows>(
       change_reader_->read(decoded.rows, decoded.kinds, std::move(decoded.positions), now, keyless),
       std::move(decoded.records), std::ranges::to<std::vector>(chunk.runs()));
-  if (decoded.masked) {
-    for (auto [change, record] : std::views::zip(decoded.keyed->changes.entries, decoded.keyed->records))
-      change.has_large_value |= !decoded.masked->last_header(record, masked_large_header).empty();
-  }
   for (decode::Reject& reject : keyless) {
     reject.record = decoded.keyed->records[reject.record];
     decoded.rejects.push_back(std::move(reject));

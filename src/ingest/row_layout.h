@@ -84,6 +84,7 @@ class RowLayout {
   std::optional<upsert::ChangeReader> change_reader_;
   uint64_t revision_ = 0;
   bool keeps_raw_ = false;
+  bool retries_changes_ = false;  // Debezium's.
 };
 
 }  // namespace calve::ingest

@@ -36,6 +36,7 @@ tables:
     soft_deletes: {}
     format_version: {}
     {}
+    {}
     mask_key: "{}"
     mask: {{{}}}
     maintenance: {{quiet_after: 1s, history: 20s, keep_tags: 0s, grace: 2s, orphan_age: 3s}}
@@ -50,9 +51,10 @@ class MirrorChaos {
     const bool has_soft_deletes = random_.one_in(2);
     const uint64_t format_version = 2 + random_.below(2);
     const char* key = random_.one_in(2) ? "key: [id]" : "";
+    const char* filter = filters_ ? "transform: select * from records where n % 7 != 0" : "";
     const auto with = [&](const char* obstacle) {
       return must(parse_config(fmt::format(mirror_config, obstacle, has_soft_deletes, format_version, key,
-                                           mirror_mask_key, hashes_docs_ ? "doc: hash" : ""),
+                                           filter, mirror_mask_key, hashes_docs_ ? "doc: hash" : ""),
                                "/calve.yaml"));
     };
     const auto config = std::make_shared<const Config>(with(
@@ -60,7 +62,7 @@ class MirrorChaos {
     world_.tables = config->clusters.at("main").tables;
     strict_ = options_in(*config);
     mended_ = options_in(with(""));
-    tell("soft deletes: {}, hashes: {}, {}", has_soft_deletes, hashes_docs_, key);
+    tell("soft deletes: {}, hashes: {}, {} {}", has_soft_deletes, hashes_docs_, key, filter);
     world_.on_start = [this, config](Simulation::Process& process) {
       const auto work = std::make_shared<testing::SideWork>(
           process, config, changes_, "rolled the table back|was dropped|another table|has been removed");
@@ -231,6 +233,7 @@ class MirrorChaos {
     for (const auto& [id, grounds] : database_.grounds()) {
       if (std::ranges::any_of(grounds, [&](int64_t lsn) { return missing.contains(lsn); })) continue;
       json expected = database_.rows().contains(id) ? database_.rows().at(id) : json();
+      if (filters_ && !expected.is_null() && expected["n"].get<int64_t>() % 7 == 0) expected = nullptr;
       if (hashes_docs_ && !expected.is_null())
         expected["doc"] = to_hex(crypto::hmac_sha256(mirror_mask_key, expected["doc"].get<std::string>()));
       EXPECT_EQ(mirrored[id], expected) << fmt::format("id {}, by {}", id, fmt::join(grounds, " "));
@@ -266,6 +269,7 @@ class MirrorChaos {
   const bool loses_logs_ = random_.one_in(3);
   const bool retries_early_ = random_.one_in(2);
   const bool rebuilds_ = !loses_logs_ && random_.one_in(2);
+  const bool filters_ = random_.one_in(3);
   ingest::TableOptions strict_;
   ingest::TableOptions mended_;  // It takes the events that the workers reject.
   testing::Upkeeper::Changes changes_;

@@ -10,9 +10,10 @@ Result<std::optional<iceberg::TableMetadata>> read_last_with_progress(const cata
   const iceberg::TableMetadata& now = *table.metadata;
   if (!has_lost_progress(now)) return std::nullopt;
   for (const iceberg::MetadataLogEntry& entry : now.metadata_log | std::views::reverse) {
-    // Whoever can write the table can list any file, which must not get it read.
-    if (entry.location != now.metadata_file_location(storage::file_name(entry.location))) break;
-    const Result<std::string> file = table.store->get(entry.location);
+    // Whoever can write the table can list any file, which must not get it read. Engines also spell one
+    // folder in several ways.
+    const Result<std::string> file =
+        table.store->get(now.metadata_file_location(storage::file_name(entry.location)));
     if (!file && file.error().is_transient()) return std::unexpected(file.error());
     if (!file) break;
     Result<iceberg::TableMetadata> then = iceberg::parse_table_metadata(*file, &now);

@@ -21,6 +21,8 @@ std::string_view key_change_position(const Change& change, const Note& note) {
   return source.log == decode::postgres_log ? source.position : "";
 }
 
+bool marks_deleted(const SourcePosition& source) { return source.op == 'd' || source.op == 't'; }
+
 }  // namespace
 
 Result<Resolution> Resolver::resolve(std::span<const Image> changes) {
@@ -184,7 +186,11 @@ Result<Verdict> Resolver::put(Image change, const Note& note, uint32_t state) {
     }
     replace(meeting, {Kind::tombstones, {met.note.key, note.key, mark}});
   } else if (entry.lacks_values) {
-    if (!before.has_row()) return Verdict::unavailable_value;
+    // A soft-deleted row lacks the changes that a filter has stopped.
+    const SourcePosition last = SourcePosition::parse(before.note.order);
+    const bool is_outdated =
+        marks_deleted(last) && last.position != SourcePosition::parse(note.order).position;
+    if (!before.has_row() || is_outdated) return Verdict::unavailable_value;
     draft.values = merge(change, before.values);
   }
   // An incremental snapshot's rows have no position, and must not open the way for changes that are sent
@@ -204,7 +210,7 @@ Result<Verdict> Resolver::erase(Image change, const Note& note, uint32_t state) 
   const State before = states_[state];
   const SourcePosition last =
       is_debezium() && before.exists ? SourcePosition::parse(before.note.order) : SourcePosition{};
-  const bool is_there = before.has_row() && last.op != 'd' && last.op != 't';
+  const bool is_there = before.has_row() && !marks_deleted(last);
   if (is_debezium() && entry.act == Act::tombstone && before.exists && !is_there) return Verdict::null_value;
 
   Draft draft{Kind::tombstones, note};
@@ -222,6 +228,12 @@ Result<Verdict> Resolver::erase(Image change, const Note& note, uint32_t state) 
     draft.values = is_whole ? change : before.values;
     if (!is_whole && !is_debezium() && !note.order.empty()) draft.values = merge(change, before.values);
     draft.record = change;
+    // The index knows a soft-deleted row only by its operation.
+    if (const SourcePosition source = SourcePosition::parse(is_debezium() ? draft.note.order : "");
+        is_debezium() && !marks_deleted(source)) {
+      draft.note.order = with_position_of(draft.note.order, 'd', source.time_ms);
+      draft.has_own_order = false;
+    }
   }
   replace(state, draft);
   const std::string_view key_change = key_change_position(entry, note);
@@ -301,6 +313,10 @@ Result<> Resolver::hand_on(std::string_view position, Image values, Image record
     const SourcePosition last = SourcePosition::parse(mended.note.order);
     if (last.op != 'd' || last.position <= position) return {};
     position = last.position;
+    // Unless its delete found no row, as after a filter: the values may then have changed unseen.
+    const uint32_t onward = CALVE_TRY(meeting_at(position));
+    const State& next = states_[onward];
+    if (!next.exists || next.note.place == has_no_values || next.note.place == awaits_values) return {};
   }
 }
 
