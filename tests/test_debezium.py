@@ -116,6 +116,26 @@ def test_a_new_key_takes_over_the_large_values_or_that_is_reported(mirror, direc
     assert mirror.table.dead_letters.rows()[0]["error_code"] == "unavailable_value"
 
 
+@pytest.mark.parametrize("order", ["spare rows", "rows spare"])
+def test_rows_that_pass_through_one_spare_key_keep_their_own_large_values(mirror, order):
+    moves = [key_change(lsn, old, new) for lsn, old, new in [(3, 1, 0), (4, 0, 11), (5, 2, 0), (6, 0, 12)]]
+    by_key = {"spare": [], "rows": []}
+    for record in [record for halves in moves for half in halves for record in half]:
+        by_key["spare" if record.key == key_of(0) else "rows"].append(record)
+    by_key["spare"].append(change("c", 7, 0, doc="other"))
+    start = [change("c", 1, 1, doc="first"), change("c", 2, 2, doc="second")]
+    rows = mirror(start, *(by_key[name] for name in order.split()))
+    assert rows == [{"id": 0, "doc": "other"}, {"id": 11, "doc": "first"}, {"id": 12, "doc": "second"}]
+
+
+def test_nor_does_a_row_get_those_of_one_that_had_its_key_before(mirror):
+    (first_delete, [whole]), (delete, insert) = key_change(3, 1, 0), key_change(5, 2, 0)
+    whole.value["after"]["doc"] = "whole"
+    start = [change("c", 1, 1, doc="first"), change("c", 2, 2, doc="second")]
+    rows = mirror(start, [whole, change("d", 4, 0), *insert], first_delete, delete)
+    assert rows == [{"id": 0, "doc": "second"}]
+
+
 @pytest.mark.parametrize("is_by_another_engine", [False, True])
 def test_changes_are_read_again_after_a_rollback(mirror, calve, java, is_by_another_engine):
     mirror([change("c", 1, 7, doc="other")])

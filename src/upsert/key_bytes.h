@@ -14,7 +14,8 @@ namespace calve::upsert {
 // The first byte of a key that is not made of named columns, whose values begin with none of these.
 constexpr char decoded_key_mark = 'K';
 constexpr char raw_key_mark = 'R';
-constexpr char key_change_mark = 'M';
+constexpr char key_change_mark = 'M';  // Before the position of one.
+constexpr char arrival_mark = 'A';     // Before a key that a row has changed to.
 
 // For a value that is not null. The bytes stay the same when its column is promoted, or a struct gains a
 // field.

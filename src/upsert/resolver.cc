@@ -14,6 +14,8 @@ using Kind = IndexedFile::Kind;
 // In the place of the tombstone at which the halves of a change of key meet.
 constexpr std::string_view awaits_values = "?";  // The insert has come, with placeholders.
 constexpr std::string_view has_no_values = "-";  // The delete has come, and found no row.
+// As its order: no row wants the values.
+constexpr std::string_view no_heir(&key_change_mark, 1);
 
 // Only PostgreSQL gives the two halves of a change of key one position, which no other change has.
 std::string_view key_change_position(const Change& change, const Note& note) {
@@ -78,6 +80,12 @@ Result<> Resolver::look_up(uint32_t first_state) {
                   note.inherits_order};
     state.values = state.record = {Image::Kind::stored, row.file, row.position};
   });
+}
+
+Result<uint32_t> Resolver::looked_up_state(std::string_view key) {
+  const auto first_new = static_cast<uint32_t>(states_.size());
+  const uint32_t state = state_for(key);
+  return look_up(first_new).transform([&] { return state; });
 }
 
 std::string_view Resolver::keep(std::string_view bytes) {
@@ -184,7 +192,8 @@ Result<Verdict> Resolver::put(Image change, const Note& note, uint32_t state) {
     } else if (entry.lacks_values && met.note.place == has_no_values) {
       return Verdict::unavailable_value;
     }
-    replace(meeting, {Kind::tombstones, {met.note.key, note.key, mark}});
+    replace(meeting, {Kind::tombstones, {met.note.key, entry.lacks_values ? note.key : no_heir, mark}});
+    if (entry.lacks_values) CALVE_TRY(note_passage(note.key, key_change, Passage::arrival));
   } else if (entry.lacks_values) {
     // A soft-deleted row lacks the changes that a filter has stopped.
     const SourcePosition last = SourcePosition::parse(before.note.order);
@@ -238,7 +247,10 @@ Result<Verdict> Resolver::erase(Image change, const Note& note, uint32_t state) 
   replace(state, draft);
   const std::string_view key_change = key_change_position(entry, note);
   if (key_change.empty()) return Verdict::deleted;
-  if (is_there) return hand_on(key_change, before.values, change).transform([] { return Verdict::deleted; });
+  if (is_there) {
+    CALVE_TRY(note_passage(note.key, key_change, Passage::departure));
+    return hand_on(key_change, before.values, change).transform([] { return Verdict::deleted; });
+  }
   const Verdict verdict =
       CALVE_TRY(hand_on_nothing(key_change, /*may_have_met=*/last.position == key_change));
   // A row must not name a dead letter as its record, or a retry would take that for done.
@@ -277,9 +289,7 @@ std::string_view Resolver::with_position_of(std::string_view stored, char op,
 // key.
 Result<uint32_t> Resolver::meeting_at(std::string_view position) {
   if (position > last_meeting_) last_meeting_ = position;
-  const auto first_new = static_cast<uint32_t>(states_.size());
-  const uint32_t state = state_for(keep(key_change_mark + std::string(position)));
-  return look_up(first_new).transform([&] { return state; });
+  return looked_up_state(keep(key_change_mark + std::string(position)));
 }
 
 // Whichever half comes second is then a dead letter, if the insert lacks values.
@@ -290,34 +300,49 @@ Result<Verdict> Resolver::hand_on_nothing(std::string_view position, bool may_ha
   return met.note.place == awaits_values ? Verdict::unavailable_value : Verdict::deleted;
 }
 
+// Values may come for a row that has long left this key, which another may have by then. So each key
+// remembers the meeting at which its row came, and that is pointed onward when the row goes: to its next
+// meeting, or to none.
+Result<> Resolver::note_passage(std::string_view key, std::string_view position, Passage passage) {
+  const uint32_t arrival = CALVE_TRY(looked_up_state(keep(arrival_mark + std::string(key))));
+  const Note last = states_[arrival].note;
+  if (last.order >= position || (last.order.empty() && passage == Passage::departure)) return {};
+  replace(arrival, {Kind::tombstones, {last.key, passage == Passage::arrival ? position : ""}});
+  if (last.order.empty()) return {};
+  const uint32_t meeting = CALVE_TRY(meeting_at(last.order));
+  const State met = states_[meeting];
+  if (met.note.order != key) return {};
+  const std::string_view onward =
+      passage == Passage::departure ? keep(key_change_mark + std::string(position)) : no_heir;
+  replace(meeting, {Kind::tombstones, {met.note.key, onward, met.note.place}});
+  return {};
+}
+
 Result<> Resolver::hand_on(std::string_view position, Image values, Image record) {
-  while (true) {
+  while (!position.empty()) {
     const uint32_t meeting = CALVE_TRY(meeting_at(position));
     const State met = states_[meeting];
-    if (met.note.order.empty()) {
+    const std::string_view onward = met.note.order;
+    if (onward.empty()) {
       const bool has_parcel = met.exists && met.kind == Kind::parcels;
       replace(meeting,
               {Kind::parcels, {met.note.key}, has_parcel ? merge(met.values, values) : values, record});
       return {};
     }
-    replace(meeting, {Kind::tombstones, {met.note.key, met.note.order}});
-    const auto first_new = static_cast<uint32_t>(states_.size());
-    const uint32_t heir = state_for(met.note.order);
-    CALVE_TRY(look_up(first_new));
-    Draft mended = states_[heir];
-    if (states_[heir].has_row()) {
-      mended.values = merge(mended.values, values);
-      replace(heir, mended);
-    }
-    // The row may have gone on to yet another key.
-    const SourcePosition last = SourcePosition::parse(mended.note.order);
-    if (last.op != 'd' || last.position <= position) return {};
-    position = last.position;
-    // Unless its delete found no row, as after a filter: the values may then have changed unseen.
-    const uint32_t onward = CALVE_TRY(meeting_at(position));
-    const State& next = states_[onward];
-    if (!next.exists || next.note.place == has_no_values || next.note.place == awaits_values) return {};
+    replace(meeting, {Kind::tombstones, {met.note.key, onward}});
+    if (!onward.starts_with(key_change_mark)) return mend(onward, values);
+    position = onward.substr(1);
   }
+  return {};
+}
+
+Result<> Resolver::mend(std::string_view key, Image values) {
+  const uint32_t heir = CALVE_TRY(looked_up_state(key));
+  if (!states_[heir].has_row()) return {};
+  Draft mended = states_[heir];
+  mended.values = merge(mended.values, values);
+  replace(heir, mended);
+  return {};
 }
 
 }  // namespace calve::upsert

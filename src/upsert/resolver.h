@@ -38,6 +38,7 @@ class Resolver {
 
   uint32_t state_for(std::string_view key);
   Result<> look_up(uint32_t first_state);
+  Result<uint32_t> looked_up_state(std::string_view key);
   std::string_view keep(std::string_view bytes);
 
   Result<Verdict> play(Image change, uint32_t state);
@@ -51,7 +52,10 @@ class Resolver {
 
   Result<uint32_t> meeting_at(std::string_view position);
   Result<Verdict> hand_on_nothing(std::string_view position, bool may_have_met);
+  enum class Passage { arrival, departure };
+  Result<> note_passage(std::string_view key, std::string_view position, Passage passage);
   Result<> hand_on(std::string_view position, Image values, Image record);
+  Result<> mend(std::string_view key, Image values);
 
   [[nodiscard]] const Change& entry_of(Image change) const {
     return group_[change.source]->entries[change.position];

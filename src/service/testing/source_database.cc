@@ -9,6 +9,8 @@ using nlohmann::json;
 void SourceDatabase::change_something() {
   ++lsn_;
   const auto id = static_cast<int64_t>(random_.below(20));
+  // These are used again and again, as when rows swap their keys.
+  const int64_t spare = first_new_id + (id % spare_ids);
   const int64_t present =
       rows_.empty() ? id
                     : std::next(rows_.begin(), static_cast<ptrdiff_t>(random_.below(rows_.size())))->first;
@@ -24,11 +26,15 @@ void SourceDatabase::change_something() {
     for (std::set<int64_t>& grounds : grounds_ | std::views::values) grounds = {lsn_};
     send("t", std::nullopt, nullptr);
   } else if (!rows_.contains(id) && (rows_.empty() || random_.one_in(2))) {
-    insert(id);
+    insert(id == 0 && !rows_.contains(first_new_id) ? first_new_id : id);
   } else if (random_.one_in(6)) {
     erase(present);
+  } else if (rows_.contains(spare) && random_.one_in(4)) {
+    update(spare, next_id_++);
   } else {
-    update(present, random_.one_in(5) ? next_id_++ : present);
+    update(present, !random_.one_in(4)                           ? present
+                    : rows_.contains(spare) || random_.one_in(4) ? next_id_++
+                                                                 : spare);
   }
 }
 

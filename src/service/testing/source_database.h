@@ -32,6 +32,9 @@ class SourceDatabase {
   [[nodiscard]] const std::map<int64_t, std::set<int64_t>>& grounds() const { return grounds_; }
 
  private:
+  static constexpr int64_t first_new_id = 1000;
+  static constexpr int64_t spare_ids = 3;
+
   struct Sent {
     int32_t partition;
     ingest::testing::FakeKafka::Entry entry;
@@ -48,7 +51,7 @@ class SourceDatabase {
   std::string topic_;
   Random& random_;
   int64_t lsn_ = 0;
-  int64_t next_id_ = 1000;
+  int64_t next_id_ = first_new_id + spare_ids;
   std::map<int64_t, nlohmann::json> rows_;
   std::map<int64_t, nlohmann::json> versions_;
   std::map<int64_t, std::set<int64_t>> grounds_;
