@@ -136,6 +136,13 @@ def test_nor_does_a_row_get_those_of_one_that_had_its_key_before(mirror):
     assert rows == [{"id": 0, "doc": "second"}]
 
 
+def test_a_new_key_that_is_sent_again_after_a_stray_null_value_is_reported(mirror):
+    delete, insert = key_change(2, 1, 2)
+    assert (
+        mirror([change("c", 1, 1, doc="lost"), *delete, *insert, tombstone(2), *insert], dead_letters=1) == []
+    )
+
+
 @pytest.mark.parametrize("is_by_another_engine", [False, True])
 def test_changes_are_read_again_after_a_rollback(mirror, calve, java, is_by_another_engine):
     mirror([change("c", 1, 7, doc="other")])

@@ -189,7 +189,8 @@ Result<Verdict> Resolver::put(Image change, const Note& note, uint32_t state) {
                SourcePosition::parse(before.note.order).position == key_change) {
       draft.values = merge(change, before.values);
       mark = met.note.place;
-    } else if (entry.lacks_values && met.note.place == has_no_values) {
+    } else if (entry.lacks_values && met.exists && met.note.place != awaits_values) {
+      // The delete had none, or this is sent again and the row that got them has gone.
       return Verdict::unavailable_value;
     }
     replace(meeting, {Kind::tombstones, {met.note.key, entry.lacks_values ? note.key : no_heir, mark}});
