@@ -197,9 +197,10 @@ class Comparer {
       const std::vector<uint64_t> hashes = row_hashes(*rows);
       const auto ops = options_.keying.has_soft_deletes ? change_operations(*rows) : nullptr;
       for (const auto& [row, id] : std::views::enumerate(letter_ids(*rows))) {
-        // A truncate marks a row as deleted, and leaves it its record's offset.
-        const bool is_truncated = ops != nullptr && table::bytes_at(*ops, row) == "t";
-        balance_.add(id.partition, id.offset, is_truncated ? std::nullopt : std::optional(hashes[row]));
+        // A soft-deleted row may have the offset of its last change before that, as after a truncate.
+        const std::string_view op = ops != nullptr ? table::bytes_at(*ops, row) : "";
+        balance_.add(id.partition, id.offset,
+                     op == "t" || op == "d" ? std::nullopt : std::optional(hashes[row]));
       }
       return true;
     });

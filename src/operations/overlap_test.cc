@@ -162,6 +162,21 @@ TEST(Overlap, ARebuildBringsBackNobodyWhoIsErasedMeanwhile) {
   EXPECT_EQ(must(tables.rebuild_first()).rows, 1);
 }
 
+TEST(Overlap, ARetryRemovesNoLetterThatARebuildHasMadeAnew) {
+  TwoTables tables;
+  ingest::testing::Simulation& world = tables.world;
+  const catalog::TableName letters = ingest::dead_letter_table(tables.first);
+  ingest::TableOptions strict = world.tables[0];
+  strict.shaping = world.tables[1].shaping;
+  world.on_commit = [&, is_first = true](auto&, const catalog::TableName& table, auto&) mutable {
+    if (table == letters && std::exchange(is_first, false))
+      must(rebuild(strict, {tables.second, /*allows_gaps=*/false, 16_MiB}, world.services()));
+    return ingest::testing::CommitFate::applied;
+  };
+  must(retry_letters(world.tables[0], {}, tables.command(), 16_MiB));
+  EXPECT_EQ(world.rows(tables.first).size() + world.rows(letters).size(), 3);
+}
+
 TEST(Overlap, ARebuildDropsNoRecordThatIsPushedMeanwhile) {
   TwoTables tables;
   ingest::testing::Simulation& world = tables.world;

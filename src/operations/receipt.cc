@@ -40,7 +40,13 @@ table::Outcomes as_correction(table::Outcomes outcomes) {
   return outcomes;
 }
 
-Result<> remove_letters(const Receipt& receipt, maintain::Environment environment) {
+bool has_receipt(const catalog::Table& table, const std::string& text) {
+  const auto property = table.metadata->properties.find(receipt_property);
+  return property != table.metadata->properties.end() && property->second == text;
+}
+
+Result<> remove_letters(const Receipt& receipt, const catalog::Table& holder,
+                        maintain::Environment environment) {
   const Result<catalog::Table> letters = environment.catalog.load(ingest::dead_letter_table(receipt.origin));
   if (!letters)
     return letters.error().kind == ErrorKind::not_found ? Result<>() : std::unexpected(letters.error());
@@ -51,9 +57,19 @@ Result<> remove_letters(const Receipt& receipt, maintain::Environment environmen
     }
     return std::ssize(kept) == rows->num_rows() ? rows : table::take_rows(*rows, kept);
   };
-  return Reviser({{std::string(shape::kafka_column)}, without_them}, environment)
-      .run(*letters)
-      .transform([](const auto&) {});
+  // Once someone else has settled it, a rebuild may make letters of the same records anew.
+  bool is_settled = false;
+  const auto check = [&](const catalog::Table&) -> Result<> {
+    const catalog::Table now =
+        CALVE_TRY(table::load_same_table(environment.catalog, holder.name, holder.metadata->uuid));
+    is_settled = !has_receipt(now, holder.metadata->properties.at(receipt_property));
+    return is_settled ? fail(ErrorKind::conflict, "the receipt has been settled") : Result<>();
+  };
+  const Result<catalog::Table> revised =
+      Reviser({.columns = {std::string(shape::kafka_column)}, .edit = without_them, .check = check},
+              environment)
+          .run(*letters);
+  return revised || is_settled ? Result<>() : std::unexpected(revised.error());
 }
 
 // A route counts the letters, and its table the rows.
@@ -99,13 +115,10 @@ Result<std::optional<Receipt>> read_receipt(const iceberg::TableMetadata& table)
 
 Result<catalog::Table> settle_receipt(catalog::Table table, maintain::Environment environment) {
   while (const std::optional<Receipt> receipt = CALVE_TRY(read_receipt(*table.metadata))) {
-    CALVE_TRY(remove_letters(*receipt, environment));
+    CALVE_TRY(remove_letters(*receipt, table, environment));
     if (receipt->origin != table.name) CALVE_TRY(correct_route(*receipt, table, environment));
-    const auto is_the_same =
-        [text = table.metadata->properties.at(receipt_property)](const catalog::Table& now) {
-          const auto property = now.metadata->properties.find(receipt_property);
-          return property != now.metadata->properties.end() && property->second == text;
-        };
+    const auto is_the_same = [text = table.metadata->properties.at(receipt_property)](
+                                 const catalog::Table& now) { return has_receipt(now, text); };
     const auto removal = [](int64_t) {
       return iceberg::TableChange{.updates = {iceberg::RemoveProperties{{receipt_property}}}};
     };
