@@ -36,7 +36,9 @@ bool JsonReader::open(std::string_view record) {
   if (record.starts_with(byte_order_mark)) record.remove_prefix(byte_order_mark.size());
   auto& stage = *scanner_->stage;
   if (record.size() > stage.capacity()) {
-    CALVE_CHECK(stage.set_capacity(record.size() * 5 / 4) == simdjson::SUCCESS);
+    // It reserves four bytes for each, so a large record gets little room to grow.
+    CALVE_CHECK(stage.set_capacity(record.size() + std::min(record.size() / 4, 256_KiB)) ==
+                simdjson::SUCCESS);
   }
   switch (stage.stage1(reinterpret_cast<const uint8_t*>(record.begin()), record.size(),
                        simdjson::stage1_mode::regular)) {
