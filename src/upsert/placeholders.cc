@@ -68,8 +68,7 @@ bool Placeholders::suits(const arrow::DataType& type) {
 
 bool Placeholders::may_be_left_out(const arrow::Array& values, int64_t row) {
   if (arrow::is_binary_like(values.type_id()))
-    return static_cast<const arrow::BinaryArray&>(values).GetView(row).size() >=
-           decode::large_value_bytes_min;
+    return table::bytes_at(values, row).size() >= decode::large_value_bytes_min;
   return static_cast<const arrow::ListArray&>(values).value_length(row) >= 50;
 }
 
