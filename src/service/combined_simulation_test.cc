@@ -114,6 +114,7 @@ class CombinedChaos {
     world_.registry.is_down = false;
     Simulation::Process& worker = *world_.processes().back();
     ASSERT_TRUE(world_.run_until([&] { return world_.is_caught_up(); }));
+    world_.clock.sleep(7s);  // A worker that died in its turn holds requests up for so long.
     for (const catalog::TableName& table : {Shop::events, Shop::latest}) must(newest_pusher_->push(table));
     world_.land_delayed_commits();
     must(retry(worker));
