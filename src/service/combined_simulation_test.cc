@@ -194,10 +194,15 @@ class CombinedChaos {
     const int erased_through = last_finished_erasure_;
     const operations::Verification verification =
         CALVE_TRY(operations::verify(shop_.options_of(table), process.services(), process.cluster.get()));
-    for (const auto& problem : verification.problems) {
-      // An erased record gives no row, so its row differs until it has gone.
-      EXPECT_TRUE(problem.kind == operations::Verification::Problem::Kind::differing &&
-                  erased_through != erasures_begun_)
+    // An erased record gives no row, so its row differs until it has gone. So long, the change that it has
+    // replaced passes for its key's last.
+    using Problem = operations::Verification::Problem;
+    const bool awaits_erasure =
+        erased_through != erasures_begun_ &&
+        std::ranges::contains(verification.problems, Problem::Kind::differing, &Problem::kind);
+    for (const Problem& problem : verification.problems) {
+      EXPECT_TRUE(awaits_erasure && (problem.kind == Problem::Kind::differing ||
+                                     (problem.kind == Problem::Kind::missing && table == Shop::latest)))
           << fmt::format("verifying {}: {}: {}", table, problem.kind, problem.message);
     }
     return {};

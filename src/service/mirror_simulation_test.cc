@@ -65,7 +65,8 @@ class MirrorChaos {
     tell("soft deletes: {}, hashes: {}, {} {}", has_soft_deletes, hashes_docs_, key, filter);
     world_.on_start = [this, config](Simulation::Process& process) {
       const auto work = std::make_shared<testing::SideWork>(
-          process, config, changes_, "rolled the table back|was dropped|another table|has been removed");
+          process, config, changes_,
+          "rolled the table back|was dropped|is no table|another table|has been removed");
       process.other_work = [this, work, &process] {
         work->step();
         if (rebuilds_ && storm_.is_raging() && random_.one_in(80)) rebuild(process);
