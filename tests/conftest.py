@@ -15,6 +15,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.broker import Broker  # noqa: E402
 from harness.calve import Calve  # noqa: E402
+from harness.change_events import Mirror  # noqa: E402
 from harness.java import IcebergJava  # noqa: E402
 from harness.kafka import Cluster, Topic  # noqa: E402
 from harness.minio import Minio  # noqa: E402
@@ -116,3 +117,8 @@ def apply(calve: Calve, topic: Topic) -> Callable[..., None]:
             calve.catch_up()
 
     return run
+
+
+@pytest.fixture
+def mirror(calve: Calve, topic: Topic, java: IcebergJava) -> Mirror:
+    return Mirror(calve, topic, java)
