@@ -1,6 +1,8 @@
 """Which change of a key wins: `order_by`, what is remembered of deletes, and soft deletes."""
 
 import json
+import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -190,3 +192,54 @@ def test_a_soft_delete_without_an_order_value_still_comes_last(calve, topic, jav
     calve.call("dlq", "retry", table.name)
     assert values(java, table) == {1: 5, 2: 5}
     assert all(values(java, table, "_deleted_at").values())
+
+
+@pytest.fixture
+def retry_after(calve, topic, apply):
+    """Retries what was too large, and gives key 1's live value. A second passes between batches."""
+
+    def run(*batches, **options):
+        options |= {"mode": "upsert", "order_by": ["v"], "dead_letter_limit": "100%"}
+        options.setdefault("soft_deletes", True)
+        calve.define(topic, max_record_size="1KiB", **options)
+        for number, batch in enumerate(batches):
+            time.sleep(1.1 if number > 0 else 0)
+            apply(batch)
+        table = calve.define(topic, **options)
+        said = calve.call("dlq", "retry", table.name).stdout
+        return [row["v"] for row in table.rows() if row.get("_deleted_at") is None and row["id"] == 1], said
+
+    return run
+
+
+REJECTED = put(1, v=9, padding="x" * 2000)
+FILTER = "select * from records where v != 5"
+
+
+def test_a_retry_is_not_superseded_by_an_older_change_that_was_filtered(retry_after):
+    assert retry_after([put(1, v=1), REJECTED, put(1, v=5)], transform=FILTER)[0] == [9]
+
+
+def test_a_retry_does_not_undo_a_null_value_after_a_delete_marker(retry_after):
+    assert retry_after([put(1, v=1, gone=True), REJECTED, delete(1)], delete_when="gone")[0] == []
+
+
+def test_a_letter_stays_once_it_is_forgotten_what_soft_deleted_its_row(retry_after):
+    changes = [put(1, v=1), REJECTED, put(1, v=5), put(2, v=1), delete(2)]
+    live, said = retry_after(changes, [put(3, v=1)], transform=FILTER, horizon="1s")
+    assert (live, "still bad, as too_old" in said) == ([], True)
+
+
+def test_a_forgotten_delete_holds_back_a_letter_whose_producers_clock_was_ahead(retry_after):
+    ahead = datetime.now(UTC) + timedelta(seconds=30)
+    changes = [replace(record, time=ahead) for record in (REJECTED, delete(1))]
+    live, said = retry_after(changes, [put(3, v=1)], horizon="1s")
+    assert (live, "still bad, as too_old" in said) == ([], True)
+
+
+@pytest.mark.parametrize("soft_deletes", [False, True])
+def test_a_retried_delete_does_not_hide_that_a_later_one_is_forgotten(retry_after, soft_deletes):
+    changes = [put(2, v=1), put(1, v=1, gone=True, padding="x" * 2000), REJECTED, delete(1)]
+    options = {"horizon": "1s", "delete_when": "gone", "soft_deletes": soft_deletes}
+    live, said = retry_after(changes, [put(3, v=1)], **options)
+    assert (live, "still bad, as too_old" in said) == ([], True)

@@ -188,10 +188,13 @@ def test_a_mistyped_delete_marker_is_named(calve, topic):
     assert "did you mean 'op'?" in calve.catch_up().stderr
 
 
-def test_a_retry_does_not_trust_offsets_of_a_topic_that_is_gone(calve, topic, java, apply):
+@pytest.mark.parametrize("is_dropped", [False, True])
+def test_a_retry_does_not_trust_offsets_of_a_topic_that_is_gone(calve, topic, java, apply, is_dropped):
     table = calve.define(topic, mode="upsert", schema={"id": "long", "v": "string"}, dead_letter_limit="100%")
     apply([put(2), put(2), put(1, v="old", new=1)])
-    topic.recreate().send([put(1, v="new")])
+    topic.recreate().send([put(1, v="new"), put(2)])
+    if is_dropped:
+        table.drop()
     calve.set_offsets(table, "earliest")
     calve.config["tables"][table.name]["unknown_fields"] = "ignore"
     calve.catch_up()

@@ -140,7 +140,7 @@ std::optional<decode::Reject> reject_for(Verdict verdict, size_t record) {
                             "With REPLICA IDENTITY FULL, only discard it"};
     case Verdict::too_old:
       return decode::Reject{record, too_old,
-                            "its key has no row, and may have been deleted longer ago than the table's "
+                            "its key has no live row, and may have been deleted longer ago than the table's "
                             "horizon; send it again, or discard it"};
     case Verdict::unordered:
       return decode::Reject{record, too_old,

@@ -7,12 +7,15 @@
 namespace calve::operations {
 
 Landing::Landing(const ingest::TableOptions& options, ingest::Services services,
-                 const upsert::IndexLimits& index_limits)
+                 const upsert::IndexLimits& index_limits, bool has_foreign_letters)
     : options_(options), services_(services) {
   if (!options.keying.has_index()) return;
-  keyed_writer_.emplace(
-      options.keying, upsert::Purpose::retry, index_limits,
-      upsert::Environment{services.catalog, services.clock, services.random, &services.control});
+  keyed_writer_.emplace(options.keying, upsert::Purpose::retry, index_limits,
+                        upsert::Environment{.catalog = services.catalog,
+                                            .clock = services.clock,
+                                            .random = services.random,
+                                            .control = &services.control,
+                                            .has_foreign_letters = has_foreign_letters});
 }
 
 Result<std::vector<Landing::Part>> Landing::decode(catalog::Table& table,

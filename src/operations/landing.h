@@ -12,7 +12,7 @@ class Landing {
  public:
   // `options` must outlive it.
   Landing(const ingest::TableOptions& options, ingest::Services services,
-          const upsert::IndexLimits& index_limits);
+          const upsert::IndexLimits& index_limits, bool has_foreign_letters);
 
   // Gives the table the columns that the records need, and writes their files.
   Result<> write(catalog::Table table, const ingest::RecordChunk& records);

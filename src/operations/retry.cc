@@ -56,6 +56,15 @@ Result<std::set<LetterId>> those_with_rows(const catalog::Table& table, const st
   return found;
 }
 
+// Whether an earlier table of the same name may have left some of the letters.
+bool has_outlived_a_table(const catalog::Table& letters, const iceberg::TableMetadata& origin) {
+  const Result<table::Progress> progress = table::read_progress(*letters.metadata);
+  return !progress ||
+         std::ranges::any_of(progress->sources | std::views::keys, [&](const std::string& source) {
+           return source != table::dead_letters_source(origin.uuid);
+         });
+}
+
 struct Round {
   void add(const LetterId& id, const kafka::Record& record) {
     chunk.append(id.partition, {&record, 1}, {});
@@ -146,6 +155,7 @@ class Retrier {
     std::set<LetterId> taken;  // A record that was read twice has two letters, and makes one row.
     if (const auto letters =
             CALVE_TRY(load_if_any(services_.catalog, ingest::dead_letter_table(options_.name)))) {
+      has_foreign_letters_ = has_outlived_a_table(*letters, *settled_.at(options_.name).metadata);
       CALVE_TRY(for_each_letter(*letters, [&](const Letter& letter) {
         if (!filter_.admits(letter) || failed_.contains(letter.id) || !taken.insert(letter.id).second)
           return true;
@@ -244,7 +254,7 @@ class Retrier {
       return ingest::create_table(services_.catalog, options).transform([](const auto&) {});
     CALVE_TRY(ingest::check_has_workers_rules(*known, options));
     const catalog::Table& settled = settled_.at(options.name);
-    Landing landing(options, services_, index_limits_);
+    Landing landing(options, services_, index_limits_, has_foreign_letters_);
     CALVE_TRY(landing.write(settled, round.chunk));
     Receipt receipt{options_.name, {round.ids.begin(), round.ids.end()}, landing.outcomes()};
     note_failures(round, landing.rejects());
@@ -277,6 +287,7 @@ class Retrier {
   maintain::Environment upkeep_;
   upsert::IndexLimits index_limits_;
   std::map<catalog::TableName, catalog::Table> settled_;
+  bool has_foreign_letters_ = false;
   LetterSet failed_;
   Retried retried_;
 };

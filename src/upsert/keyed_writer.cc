@@ -119,8 +119,8 @@ Result<> KeyedWriter::apply(const catalog::Table& target, ChangeGroup group, std
                             Verdicts& verdicts) {
   if (changes.empty()) return {};
   if (options_.is_mirror()) {
-    Resolver resolver({options_, purpose_, index_, tombstones_.state(), base_progress_.restart_sequence > 1},
-                      group, verdicts);
+    const bool may_span_logs = base_progress_.restart_sequence > 1 || environment_.has_foreign_letters;
+    Resolver resolver({options_, purpose_, index_, tombstones_.state(), may_span_logs}, group, verdicts);
     return write(target, group, CALVE_TRY(resolver.resolve(changes)));
   }
   const auto time_of = [&](Image change) {

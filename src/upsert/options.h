@@ -72,7 +72,8 @@ struct Environment {
   Random& random;
   // With it, a writer takes turns with others once records have been pushed to its table.
   control::Control* control = nullptr;
-  bool is_draft = false;  // The table is never rolled back, so nothing is kept for that.
+  bool is_draft = false;             // The table is never rolled back, so nothing is kept for that.
+  bool has_foreign_letters = false;  // Retried records may be from before the table, and so of another log.
 };
 
 }  // namespace calve::upsert

@@ -44,7 +44,11 @@ Result<Resolution> Resolver::resolve(std::span<const Image> changes) {
   Resolution resolution{.merges = std::move(merges_)};
   resolution.drafts.reserve(states_.size());
   for (const State& state : states_) {
-    if (state.is_changed) resolution.drafts.push_back(state);
+    if (!state.is_changed) continue;
+    resolution.drafts.push_back(state);
+    // Nothing in a soft-deleted row says whose order it has.
+    if (state.has_row() && state.note.inherits_order && !is_debezium())
+      resolution.drafts.push_back({Kind::tombstones, state.note});
   }
   for (const auto& [row, state] : found_) {
     if (states_[state].is_changed) resolution.replaced.push_back(row);
@@ -71,6 +75,8 @@ Result<> Resolver::look_up(uint32_t first_state) {
   return setting_.index.find(keys, [&](size_t key, RowAddress row, const Note& note) {
     found_.push_back({row, static_cast<uint32_t>(first_state + key)});
     State& state = states_[first_state + key];
+    if (setting_.purpose == Purpose::retry && index.file_of(row).kind == Kind::tombstones)
+      remembered_deletes_.emplace(first_state + key, keep(note.place));
     if (std::exchange(state.exists, true) && standing(row) < standing(state.record.address())) return;
     const IndexedFile& file = index.file_of(row);
     const std::optional<int64_t>& first_row_id = file.description.first_row_id;
@@ -111,6 +117,8 @@ Result<Verdict> Resolver::play(Image change, uint32_t state) {
   const Mode mode = setting_.options.mode;
   const bool is_truncated = !tombstones.truncation.empty() &&
                             is_stale(note, {.order = tombstones.truncation}, mode, Purpose::stream);
+  if (setting_.purpose == Purpose::retry && !is_debezium() && !settle_whose_order(note, state))
+    return Verdict::too_old;
   const bool is_late =
       is_truncated || (states_[state].exists && is_stale(note, states_[state].note, mode, setting_.purpose));
   if (follows_void_delete(note, entry, is_late) || note.key.empty()) return Verdict::null_value;
@@ -126,13 +134,34 @@ Result<Verdict> Resolver::play(Image change, uint32_t state) {
       return Verdict::unavailable_value;
   }
   if (is_late) return Verdict::superseded;
-  if (entry.act != Act::put) return erase(change, note, state);
 
-  // The key may have been deleted since, and its tombstone forgotten.
-  const bool is_doubtful =
-      setting_.purpose == Purpose::retry && !states_[state].exists && tombstones.forgotten_through &&
-      Place::parse(note.place)->timestamp_us <= epoch_micros(*tombstones.forgotten_through);
-  return is_doubtful ? Verdict::too_old : put(change, note, state);
+  // The key may have been deleted since, and that tombstone forgotten; an earlier delete's may be a retry's.
+  const bool adds_row = entry.act == Act::put || (entry.is_marked && setting_.options.has_soft_deletes);
+  if (setting_.purpose == Purpose::retry && adds_row && !states_[state].has_row() &&
+      precedes_forgotten_deletes(note))
+    return Verdict::too_old;
+  return entry.act == Act::put ? put(change, note, state) : erase(change, note, state);
+}
+
+bool Resolver::precedes_forgotten_deletes(const Note& late) const {
+  const std::optional<Instant>& through = setting_.tombstones.forgotten_through;
+  return through && Place::parse(late.place)->timestamp_us <= epoch_micros(*through);
+}
+
+// A stored soft-deleted row only hints at whether its delete had an order of its own: a filter's has, but
+// leaves no marker, and a null value may follow a marker. A tombstone beside it says that it had none. False
+// if that matters to this change, and may have been forgotten.
+bool Resolver::settle_whose_order(const Note& late, uint32_t state) {
+  if (!states_[state].has_row() || states_[state].is_changed) return true;
+  Note settled = states_[state].note;
+  settled.inherits_order = remembered_deletes_.contains({state, settled.place});
+  const auto is_stale_against = [&](const Note& stored) {
+    return is_stale(late, stored, setting_.options.mode, Purpose::retry);
+  };
+  if (is_stale_against(states_[state].note) && !is_stale_against(settled) && precedes_forgotten_deletes(late))
+    return false;
+  states_[state].note = settled;
+  return true;
 }
 
 // Debezium follows each delete with a null value, which has no position of its own to show that it is sent

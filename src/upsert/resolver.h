@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include <absl/container/flat_hash_map.h>
 
@@ -18,7 +19,7 @@ class Resolver {
     Purpose purpose;
     KeyIndex& index;
     table::Tombstones& tombstones;  // Its void deletes are kept up to date.
-    bool may_span_logs = false;     // The table's offsets have been set, as after a topic was re-created.
+    bool may_span_logs = false;     // An offset may have been used twice, as after a topic was re-created.
   };
 
   Resolver(Setting setting, ChangeGroup group, Verdicts& verdicts)
@@ -42,6 +43,8 @@ class Resolver {
   std::string_view keep(std::string_view bytes);
 
   Result<Verdict> play(Image change, uint32_t state);
+  [[nodiscard]] bool precedes_forgotten_deletes(const Note& late) const;
+  bool settle_whose_order(const Note& late, uint32_t state);
   bool follows_void_delete(const Note& note, const Change& change, bool is_late);
   Result<bool> may_live_on(const Note& late, const Note& stored);
   Result<Verdict> put(Image change, const Note& note, uint32_t state);
@@ -68,6 +71,7 @@ class Resolver {
   absl::flat_hash_map<std::string_view, uint32_t> state_by_key_;
   std::vector<State> states_;
   std::vector<Candidate> found_;  // The rows that the index has, each with its state.
+  std::set<std::pair<uint32_t, std::string_view>> remembered_deletes_;  // For a retry: state and place.
   std::vector<Merge> merges_;
   std::deque<std::string> kept_;  // In blocks.
   std::string last_meeting_;      // The highest position of a change of key,

@@ -28,6 +28,7 @@ constexpr size_t files_to_merge = 8;
 constexpr size_t inline_former_max = 16;
 // A merge holds up its commit.
 constexpr int64_t merged_rows_max = 1'000'000;
+constexpr Duration clock_lead_max = std::chrono::minutes(1);
 constexpr int64_t rows_per_batch = 8192;
 constexpr size_t row_group_bytes = 4_MiB;
 
@@ -270,13 +271,18 @@ Result<> TombstoneKeeper::close(const table::Progress& progress) {
   }
   // What a rollback has left must meet the records that are read again, however old it is by now.
   const int64_t held_through = progress.is_reading_again() ? progress.restart_sequence : -1;
-  forget([&](const TombstoneFile& file) {
-    const bool is_spent = index_.file_at(file.location)->live_count == 0;
-    const bool is_old = !std::ranges::contains(new_files_, file.location) && file.since > held_through &&
-                        file.newest + options_.horizon < environment_.clock.now();
-    if (is_old && !is_spent && !file.holds_rows) note_forgotten(file.newest);
-    return is_spent || is_old;
-  });
+  const Instant now = environment_.clock.now();
+  const auto is_spent = [&](const TombstoneFile& file) {
+    return index_.file_at(file.location)->live_count == 0;
+  };
+  const auto is_old = [&](const TombstoneFile& file) {
+    return !std::ranges::contains(new_files_, file.location) && file.since > held_through &&
+           file.newest + options_.horizon < now;
+  };
+  for (const TombstoneFile& file : state_.files) {
+    if (is_old(file) && !is_spent(file) && !file.holds_rows) note_forgotten(CALVE_TRY(last_delete_in(file)));
+  }
+  forget([&](const TombstoneFile& file) { return is_spent(file) || is_old(file); });
   CALVE_TRY(merge_latest(held_through));
   if (environment_.is_draft) state_.former.clear();
   return state_.former.size() > inline_former_max ? tidy_former() : Result<>();
@@ -339,6 +345,17 @@ void TombstoneKeeper::forget(const std::function<bool(const TombstoneFile&)>& go
       unneeded_files_.push_back(file.location);
     return true;
   });
+}
+
+// Dead letters are held against this by their Kafka timestamps, which may be ahead of the workers' clocks.
+// One that is far in the future must not hold back every retry.
+Result<Instant> TombstoneKeeper::last_delete_in(const TombstoneFile& file) const {
+  Instant last = file.newest;
+  CALVE_TRY(KeyIndex::for_each_row(*index_.file_at(file.location), [&](size_t, RowAddress, const Note& note) {
+    if (const auto place = Place::parse(note.place))
+      last = std::max(last, from_epoch_micros(place->timestamp_us));
+  }));
+  return std::min(last, std::max(file.newest, environment_.clock.now() + clock_lead_max));
 }
 
 void TombstoneKeeper::note_forgotten(Instant through) {

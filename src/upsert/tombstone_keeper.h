@@ -41,6 +41,7 @@ class TombstoneKeeper {
   Result<> tidy_former();
   [[nodiscard]] Instant next_time() const;
   void forget(const std::function<bool(const table::TombstoneFile&)>& goes);
+  Result<Instant> last_delete_in(const table::TombstoneFile& file) const;
   void note_forgotten(Instant through);
 
   KeyIndex& index_;
