@@ -12,7 +12,7 @@
 namespace calve::ingest {
 namespace {
 
-Result<shape::Shape> with_room_for(shape::Shape shape, const std::vector<iceberg::Field>& needed) {
+Result<shape::Shape> with_room_for(shape::Shape shape, std::span<const iceberg::Field> needed) {
   for (const iceberg::Field& field : needed) {
     if (field.name == shape::key_column) {
       shape.key.fields = CALVE_TRY(table::widen(std::move(shape.key.fields), field.type.fields));
@@ -94,21 +94,24 @@ Result<catalog::Table> Fitter::fit(catalog::Table table, const RecordChunk& chun
     table = CALVE_TRY(set_up(services_.catalog, std::move(table), options_,
                              [&](shape::Shape shape) { return with_room_for(std::move(shape), nanos); }));
   }
-  table = CALVE_TRY(
-      settle(services_.catalog, std::move(table), [&](const auto& metadata) -> Result<iceberg::TableChange> {
-        const shape::Shape shape =
-            CALVE_TRY(shaper_.fit(CALVE_TRY(source_shape(metadata, options_)), records));
-        CALVE_TRY(check_keys_stay_bytes(metadata, options_, shape));
-        return plan_source_shape(metadata, options_, shape);
-      }));
+  table = CALVE_TRY(settle(services_.catalog, std::move(table), options_,
+                           [&](const auto& metadata) -> Result<iceberg::TableChange> {
+                             const shape::Shape shape =
+                                 CALVE_TRY(shaper_.fit(CALVE_TRY(source_shape(metadata, options_)), records));
+                             CALVE_TRY(check_keys_stay_bytes(metadata, options_, shape));
+                             return plan_source_shape(metadata, options_, shape);
+                           }));
   return fit_transformed(std::move(table), chunk, begin);
 }
 
 Result<catalog::Table> Fitter::fit_transformed(catalog::Table table, const RecordChunk& chunk, size_t begin) {
   const DecodedRows decoded = CALVE_TRY(layout_for(table))->decode(chunk, begin, services_.clock.now());
   if (decoded.needed_columns.empty()) return table;
-  return set_up(services_.catalog, std::move(table), options_,
-                [&](shape::Shape shape) { return with_room_for(std::move(shape), decoded.needed_columns); });
+  // After a lost race the records may have other types, so the caller must decode them again.
+  std::span<const iceberg::Field> needed = decoded.needed_columns;
+  return set_up(services_.catalog, std::move(table), options_, [&](shape::Shape shape) {
+    return with_room_for(std::move(shape), std::exchange(needed, {}));
+  });
 }
 
 Result<std::vector<Fitter::Part>> Fitter::decode(catalog::Table& table, const RecordChunk& chunk) {

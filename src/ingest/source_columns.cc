@@ -80,8 +80,17 @@ iceberg::TableChange plan_source_shape(const iceberg::TableMetadata& table, cons
                                .dump();
   const auto stored = table.properties.find(source_columns_property);
   if (stored != table.properties.end() && stored->second == text) return {};
-  return {{iceberg::AssertTableUuid{table.uuid}},
+  return {{iceberg::AssertTableUuid{table.uuid}, iceberg::AssertCurrentSchemaId{table.current_schema_id}},
           {iceberg::SetProperties{{{std::string(source_columns_property), text}}}}};
+}
+
+void restate_source_shape(const iceberg::TableMetadata& table, iceberg::TableChange& change) {
+  const auto stored = table.properties.find(source_columns_property);
+  const auto is_schema = [](const auto& update) {
+    return std::holds_alternative<iceberg::AddSchema>(update);
+  };
+  if (stored != table.properties.end() && std::ranges::any_of(change.updates, is_schema))
+    change.updates.emplace_back(iceberg::SetProperties{{*stored}});
 }
 
 }  // namespace calve::ingest

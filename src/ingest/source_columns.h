@@ -18,5 +18,8 @@ Result<shape::Shape> shape_of_records(const iceberg::TableMetadata& table, const
 // The change that stores a source's shape. It has no updates if the table has it.
 iceberg::TableChange plan_source_shape(const iceberg::TableMetadata& table, const TableOptions& options,
                                        const shape::Shape& shape);
+// No commit can require a property to be unchanged, so workers may overwrite each other's source shapes. One
+// that has given the table a column must stand: it commits again with that schema, which voids its rivals.
+void restate_source_shape(const iceberg::TableMetadata& table, iceberg::TableChange& change);
 
 }  // namespace calve::ingest

@@ -5,9 +5,11 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "ingest/added_columns.h"
+#include "ingest/continuity.h"
 #include "ingest/mask_notes.h"
 #include "ingest/refinery.h"
 #include "ingest/route_options.h"
+#include "ingest/source_columns.h"
 #include "table/committer.h"
 #include "table/own_table.h"
 #include "table/parquet_names.h"
@@ -211,8 +213,11 @@ Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, con
   return change;
 }
 
-Result<catalog::Table> settle(catalog::Catalog& catalog, catalog::Table table, const Planner& plan) {
+Result<catalog::Table> settle(catalog::Catalog& catalog, catalog::Table table, const TableOptions& options,
+                              const Planner& plan) {
   for (int attempts = 1;; ++attempts) {
+    // Other properties may have gone with it, and one that is written anew would not be restored.
+    if (table::has_lost_progress(*table.metadata)) CALVE_TRY(check_table(options, table.metadata.get(), {}));
     const iceberg::TableChange change = CALVE_TRY(plan(*table.metadata));
     if (change.updates.empty()) return table;
     Result<catalog::Table> changed = catalog.commit(table.name, change);
@@ -223,12 +228,14 @@ Result<catalog::Table> settle(catalog::Catalog& catalog, catalog::Table table, c
 
 Result<catalog::Table> set_up(catalog::Catalog& catalog, catalog::Table table, const TableOptions& options,
                               const std::function<Result<shape::Shape>(shape::Shape)>& reshape) {
-  table = CALVE_TRY(settle(catalog, std::move(table), [&](const auto& metadata) {
+  table = CALVE_TRY(settle(catalog, std::move(table), options, [&](const auto& metadata) {
     return declared_shape(metadata, options).and_then(reshape).and_then([&](const shape::Shape& shape) {
-      return plan_setup(metadata, options, shape);
+      Result<iceberg::TableChange> change = plan_setup(metadata, options, shape);
+      if (change) restate_source_shape(metadata, *change);
+      return change;
     });
   }));
-  return settle(catalog, std::move(table),
+  return settle(catalog, std::move(table), options,
                 [&](const auto& metadata) { return table::plan_sorting(metadata, options.sort_by); });
 }
 

@@ -41,7 +41,8 @@ Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, con
 
 // Commits what `plan` gives, if anything. After a lost race it asks again.
 using Planner = std::function<Result<iceberg::TableChange>(const iceberg::TableMetadata&)>;
-Result<catalog::Table> settle(catalog::Catalog& catalog, catalog::Table table, const Planner& plan);
+Result<catalog::Table> settle(catalog::Catalog& catalog, catalog::Table table, const TableOptions& options,
+                              const Planner& plan);
 
 // Commits plan_setup() for the declared shape as `reshape` leaves it, and then the sort order. A worker that
 // loses a race plans again from the winner's schema.
