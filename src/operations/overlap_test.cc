@@ -177,6 +177,19 @@ TEST(Overlap, ARetryRemovesNoLetterThatARebuildHasMadeAnew) {
   EXPECT_EQ(world.rows(tables.first).size() + world.rows(letters).size(), 3);
 }
 
+TEST(Overlap, ARebuildDropsNoColumnThatTheTableIsPartitionedByMeanwhile) {
+  TwoTables tables;
+  tables.world.on_store_call = [&, is_first = true](auto&, const std::string& location) mutable -> Result<> {
+    if (location.contains("/first/data/") && std::exchange(is_first, false))
+      tables.world.other_engine(tables.first).partition_by({"bucket(2, who)"});
+    return {};
+  };
+  EXPECT_THAT(tables.rebuild_first(), calve::testing::FailsWith(ErrorKind::conflict, "its partitioning"));
+  must(tables.rebuild_first());
+  const auto metadata = tables.world.load(tables.first).metadata;
+  EXPECT_EQ(metadata->spec().fields.at(0).source_id, metadata->schema().find("who")->id);
+}
+
 TEST(Overlap, ARebuildDropsNoRecordThatIsPushedMeanwhile) {
   TwoTables tables;
   ingest::testing::Simulation& world = tables.world;

@@ -225,7 +225,12 @@ Result<table::Commit> Redraft::plan_swap(const catalog::Table& table) const {
     const iceberg::PartitionSpec* own = reshaped->find_spec(spec.id);
     return own == nullptr ? spec.id != draft_.metadata->default_spec_id : *own == spec;
   };
+  // The columns of any other would be dropped from under it.
+  const auto is_known_to_draft = [&](const iceberg::PartitionSpec& spec) {
+    return draft_.metadata->find_spec(spec.id) != nullptr;
+  };
   if (!reshaped || !std::ranges::all_of(draft_.metadata->specs, is_as_in_draft) ||
+      !std::ranges::all_of(table.metadata->specs, is_known_to_draft) ||
       table.metadata->last_column_id.value > start_.metadata->last_column_id.value + ids_left_to_workers) {
     return fail(ErrorKind::conflict,
                 "its columns or its partitioning have changed too much meanwhile; try again");
