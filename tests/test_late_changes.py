@@ -243,3 +243,9 @@ def test_a_retried_delete_does_not_hide_that_a_later_one_is_forgotten(retry_afte
     options = {"horizon": "1s", "delete_when": "gone", "soft_deletes": soft_deletes}
     live, said = retry_after(changes, [put(3, v=1)], **options)
     assert (live, "still bad, as too_old" in said) == ([], True)
+
+
+def test_verify_knows_the_order_of_a_soft_delete_that_another_has_replaced(calve, topic, apply):
+    table = calve.define(topic, mode="upsert", order_by="v", delete_when="gone", soft_deletes=True)
+    apply([put(1, v=1), put(1, v=9, gone=True), delete(1), put(1, v=5)])
+    assert json.loads(calve.call("verify", table.name, "--json").stdout)["problems"] == []

@@ -92,9 +92,18 @@ class KeyTrails {
     if (is_put || !change.order.empty()) trail.order = change.order;
     trail.last_offset = offset;
     trail.is_shown = has_row || (!is_put && trail.row_partition == nullptr);
-    if (trails_.size() <= followed_keys_max) return;
-    keys_per_sample_ *= 2;
-    std::erase_if(trails_, [&](const auto& entry) { return entry.first % keys_per_sample_ != 0; });
+    keep_within_limit();
+  }
+
+  // A soft delete that no row shows still holds back the changes that come late.
+  void note_order(const upsert::Note& change, const kafka::Partition& partition) {
+    const size_t hash = std::hash<std::string_view>{}(change.key);
+    if (hash % keys_per_sample_ != 0 || change.order.empty()) return;
+    const kafka::Partition* where = &*partitions_.insert(partition).first;
+    Trail& trail = trails_.try_emplace(hash, where).first->second;
+    trail.has_one_partition &= trail.partition == where;
+    if (!comes_late(change.order, trail.order)) trail.order = change.order;
+    keep_within_limit();
   }
 
   // Its last change so far may have been a dead letter when a delete came, which then found no row to keep.
@@ -131,6 +140,12 @@ class KeyTrails {
     bool has_late_delete = false;  // As its last change.
     std::string order{};           // Of the change that wins so far.
   };
+
+  void keep_within_limit() {
+    if (trails_.size() <= followed_keys_max) return;
+    keys_per_sample_ *= 2;
+    std::erase_if(trails_, [&](const auto& entry) { return entry.first % keys_per_sample_ != 0; });
+  }
 
   [[nodiscard]] bool comes_late(std::string_view order, std::string_view earlier) const {
     return upsert::is_stale({.order = order}, {.order = earlier}, mode_, upsert::Purpose::stream);
@@ -227,6 +242,7 @@ class Comparer {
         // A soft delete keeps the row, and a null value after it changes nothing.
         const upsert::Changes& changes = decoded.keyed->changes;
         if (options_.keying.has_soft_deletes && change.act != Act::put && !has_row) {
+          trails_.note_order({changes.keys[row], changes.orders[row]}, partition);
           if (has_late_retries_) trails_.excuse(changes.keys[row]);
           continue;
         }
