@@ -14,7 +14,8 @@ class MirrorOrdeal final : public testing::Ordeal {
   explicit MirrorOrdeal(uint64_t seed) : Ordeal(seed) {
     database_.has_long_docs = true;
     database_.pads_events = !hashes_docs_;  // A record that is too large cannot be masked.
-    begin({"mode: debezium", random_.one_in(2) ? "key: [id]" : "", hashes_docs_ ? "mask: {doc: hash}" : "",
+    begin({"mode: debezium", perhaps(2, "key: [id]"), perhaps(2, "soft_deletes: true"),
+           hashes_docs_ ? "mask: {doc: hash}" : "",
            filters_ ? "transform: select * from records where n % 7 != 0" : ""},
           hashes_docs_ ? "expect: [{sql: n % 9 != 0, on_failure: dead_letter}]" : "max_record_size: 2KiB");
   }
@@ -33,7 +34,7 @@ class MirrorOrdeal final : public testing::Ordeal {
 
   size_t check_rows(const Serials& missing) override {
     std::map<int64_t, json> mirrored;
-    for (const json& row : world_.rows(keyed)) {
+    for (const json& row : world_.rows(subject)) {
       const bool is_live = row.value("_deleted_at", json()).is_null();
       const json values{{"id", row["id"]}, {"n", row["n"]}, {"doc", row["doc"]}};
       EXPECT_TRUE(mirrored.emplace(row["id"], is_live ? values : json()).second) << "twice: " << row;

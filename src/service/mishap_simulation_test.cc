@@ -174,7 +174,7 @@ class MishapChaos {
     const auto rows = world_.rows(table);
     must(world_.catalog().drop(table));
     if (table == rare) casualties_.note_undone(table, rows, {});
-    if (random_.one_in(2)) delete_folder(folder);
+    if (random_.one_in(2)) world_.delete_folder(folder);
     undone_.insert(table);
   }
 
@@ -240,19 +240,7 @@ class MishapChaos {
     world_.clock.sleep(1min);  // So that no row is archived later.
     for (const TableName& table : {archive, aging})
       newest_work_->upkeeper.run_now(upkeep_for(table, config_->maintained));
-    const std::vector<std::string> failures = newest_work_->finish();
-    for (const std::string& failure : failures) {
-      std::string folder;
-      EXPECT_TRUE(RE2::PartialMatch(failure, R"(earlier table.* delete the folder (\S+))", &folder))
-          << failure;
-      if (!folder.empty()) delete_folder(folder);
-    }
-    return failures.empty();
-  }
-
-  void delete_folder(const std::string& folder) {
-    storage::ObjectStore& store = world_.store();
-    for (const storage::ObjectInfo& object : must(store.list(folder))) must(store.remove(object.location));
+    return newest_work_->finish_or_remedy();
   }
 
   void check() {

@@ -19,10 +19,10 @@ class UpsertOrdeal final : public testing::Ordeal {
     begin({"mode: upsert", "delete_when: gone", names_its_key ? "key: [who]" : "",
            is_ordered_ ? "order_by: version" : "",
            // Past the horizon, a record that comes late may bring its row back.
-           !is_ordered_ && random_.one_in(3) ? "horizon: 3s" : "", hashes_keys_ ? "mask: {who: hash}" : "",
-           random_.one_in(3) ? "partition_by: [zone]" : "",
-           filters_ ? "transform: select * from records where n % 7 != 0" : ""},
-          pads_ ? "max_record_size: 2KiB" : "expect: [{sql: n % 5 != 0, on_failure: dead_letter}]");
+           is_ordered_ ? "" : perhaps(3, "horizon: 3s"), hashes_keys_ ? "mask: {who: hash}" : "",
+           perhaps(3, "partition_by: [zone]"), perhaps(2, "soft_deletes: true"),
+           filters_ ? "transform: select * from records where id % 7 != 0" : ""},
+          pads_ ? "max_record_size: 2KiB" : "expect: [{sql: id % 5 != 0, on_failure: dead_letter}]");
   }
 
  private:
@@ -47,7 +47,7 @@ class UpsertOrdeal final : public testing::Ordeal {
     // Only records of one partition may tie.
     const int64_t rank = (serial_ - static_cast<int64_t>(random_.below(is_ordered_ ? 60 : 1))) / 10;
     change.version = (rank * 10'000) + (scatters_ ? serial_ : 0);
-    json record{{"who", who}, {"n", serial_}, {"version", *change.version}, {"zone", random_.below(3)}};
+    json record{{"who", who}, {"id", serial_}, {"version", *change.version}, {"zone", random_.below(3)}};
     if (random_.one_in(6)) record["gone"] = true;
     if (random_.one_in(8)) record["drifts"] = random_.one_in(2) ? json(serial_) : json("text");
     if (pads_ && random_.one_in(5)) record["padding"] = std::string(2_KiB, 'x');
@@ -58,7 +58,7 @@ class UpsertOrdeal final : public testing::Ordeal {
   }
 
   void meddle(Process& process) override {
-    if (!world_.catalog().load(keyed)) return;
+    if (!world_.catalog().load(subject)) return;
     if (random_.one_in(100)) {
       const auto migrated = operations::migrate(strict_, {}, testing::upkeep_environment(process));
       tell("a migration: {}", migrated ? "done" : migrated.error().message);
@@ -71,10 +71,10 @@ class UpsertOrdeal final : public testing::Ordeal {
     const auto person = static_cast<int32_t>(random_.below(25));
     retired_.insert(person);
     const std::string who = stored_name_of(person);
-    const std::vector<json> before = world_.rows(keyed);
+    const std::vector<json> before = world_.rows(subject);
     const ingest::Services services = world_.services();
     const Result<> done = [&] -> Result<> {
-      const auto scope = CALVE_TRY(operations::ErasureScope::of(services.catalog, std::array{keyed}));
+      const auto scope = CALVE_TRY(operations::ErasureScope::of(services.catalog, std::array{subject}));
       const std::string where = fmt::format("who = '{}'", who);
       operations::Erasure erasure(scope, must(operations::Condition::parse(where, config_->sandbox)),
                                   services, 16_MiB);
@@ -89,12 +89,12 @@ class UpsertOrdeal final : public testing::Ordeal {
     tell("erasing {} after {}: {}", name_of(person), serial_, done ? "done" : done.error().message);
     has_unfinished_erasure_ |= !done;
     for (const json& row : before) {
-      if (done && row["who"] == who) erased_.insert(row["n"].get<int64_t>());
+      if (done && row["who"] == who) erased_.insert(row["id"].get<int64_t>());
     }
   }
 
   [[nodiscard]] std::optional<int64_t> serial_of(const Entry& entry) const override {
-    return entry.value ? json::parse(*entry.value)["n"].get<int64_t>() : std::stoll(entry.header);
+    return entry.value ? json::parse(*entry.value)["id"].get<int64_t>() : std::stoll(entry.header);
   }
 
   [[nodiscard]] bool may_be_rejected(const Entry& entry) const override {
@@ -108,10 +108,10 @@ class UpsertOrdeal final : public testing::Ordeal {
 
   size_t check_rows(const Serials& missing) override {
     std::map<std::string, json> shown;
-    for (const json& row : world_.rows(keyed)) {
+    for (const json& row : world_.rows(subject)) {
       const bool is_live = row.value("_deleted_at", json()).is_null();
-      EXPECT_TRUE(shown.emplace(row["who"], is_live ? row["n"] : json()).second) << "twice: " << row;
-      EXPECT_FALSE(erased_.contains(row["n"])) << "erased: " << row;
+      EXPECT_TRUE(shown.emplace(row["who"], is_live ? row["id"] : json()).second) << "twice: " << row;
+      EXPECT_FALSE(erased_.contains(row["id"])) << "erased: " << row;
     }
     size_t checked = 0;
     for (const auto& [person, changes] : changes_of_) {

@@ -127,6 +127,10 @@ void Simulation::tick() {
   --tick_depth_;
 }
 
+void Simulation::delete_folder(const std::string& folder) {
+  for (const storage::ObjectInfo& object : must(store_->list(folder))) must(store_->remove(object.location));
+}
+
 void Simulation::run_for(Duration duration) {
   for (const Duration end = clock.uptime() + duration; clock.uptime() < end;) tick();
 }

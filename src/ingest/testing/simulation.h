@@ -77,6 +77,7 @@ class Simulation {
   [[nodiscard]] table::Progress progress(const catalog::TableName& name);
   // None if there is no such table.
   [[nodiscard]] std::vector<nlohmann::json> rows(const catalog::TableName& name);
+  void delete_folder(const std::string& folder);
   Result<std::vector<OffsetMove>> set_offsets(const TableOptions& table, std::string_view to,
                                               std::optional<int32_t> partition = {});
   [[nodiscard]] table::testing::OtherEngine other_engine(const catalog::TableName& name) {

@@ -9,6 +9,7 @@
 #include "operations/rebuild.h"
 #include "operations/retry.h"
 #include "operations/verification.h"
+#include "service/testing/delta_check.h"
 
 namespace calve::service::testing {
 namespace {
@@ -18,7 +19,7 @@ constexpr const char* ordeal_config = R"(
 kafka: {{main: {{brokers: "localhost:9092"}}}}
 tables:
   lake.raw: {{topic: changes, freshness: 1s, keep_raw: true, keep_nulls: true}}
-  lake.keyed:
+  lake.subject:
     topic: changes
     freshness: 1s
     dead_letter_limit: 100%
@@ -43,10 +44,10 @@ void Ordeal::begin(std::vector<std::string> settings, const std::string& obstacl
     const std::string text = fmt::format(ordeal_config, ordeal_mask_key, fmt::join(settings, "\n    "));
     config_ = std::make_shared<const Config>(must(parse_config(text, "/calve.yaml")));
     world_.tables = config_->clusters.at("main").tables;
-    options = *std::ranges::find(world_.tables, keyed, &ingest::TableOptions::name);
+    options = *std::ranges::find(world_.tables, subject, &ingest::TableOptions::name);
   };
   std::erase(settings, "");
-  settings.push_back(fmt::format("soft_deletes: {}", random_.one_in(2)));
+  if (publishes_) settings.emplace_back("publish: [delta]");
   settings.push_back(fmt::format("format_version: {}", 2 + random_.below(2)));
   configure(mended_);
   settings.push_back(obstacle);
@@ -57,6 +58,7 @@ void Ordeal::begin(std::vector<std::string> settings, const std::string& obstacl
     const auto work = std::make_shared<SideWork>(
         process, config_, changes_,
         "rolled the table back|was dropped|is no table|another table|has been removed");
+    newest_work_ = work.get();
     process.other_work = [this, work, &process] {
       work->step();
       if (rebuilds_ && storm_.is_raging() && random_.one_in(80)) rebuild(process);
@@ -73,6 +75,7 @@ void Ordeal::rage(int ticks) {
   for (int tick = 0; tick < ticks && !::testing::Test::HasFailure(); ++tick) {
     if (random_.one_in(2)) produce();
     if (random_.one_in(100)) strike();
+    if (random_.one_in(300) && !world_.rows(subject).empty()) compact_from_outside();
     if (random_.one_in(10)) attendant_.look();
     storm_.disturb();
     world_.tick();
@@ -88,7 +91,7 @@ size_t Ordeal::calm() {
     if (attendant_.look() || !world_.is_caught_up()) continue;
     // One letter may wait for another.
     while (must(retry(world_.services()))) continue;
-    return check();
+    if (newest_work_->finish_or_remedy()) return check();
   }
   if (!::testing::Test::HasFailure()) ADD_FAILURE() << "the remedies lead nowhere";
   return 0;
@@ -106,17 +109,18 @@ void Ordeal::rebuild(Process& process) {
 }
 
 void Ordeal::strike() {
-  if (!world_.catalog().load(keyed) || world_.progress(keyed).sequence == 0) return;
+  if (!world_.catalog().load(subject) || world_.progress(subject).sequence == 0) return;
   const kafka::Partition partition = storm_.pick(world_.kafka.partitions());
   Log& log = world_.kafka.log(partition);
   const int64_t offset = recent_offset(log);
   switch (random_.below(loses_logs_ ? 8 : 5)) {
-    case 0: tell("the table is dropped"); return must(world_.catalog().drop(keyed));
+    case 0: tell("the table is dropped"); return must(world_.catalog().drop(subject));
     case 1: return roll_back();
     case 2:
+      if (!can_resume_from(world_.load(subject).metadata->current_snapshot())) return;
       tell("the properties are removed");
       world_.land_delayed_commits();  // One would put the progress back, and hide the loss of the rest.
-      return world_.other_engine(keyed).remove_properties("calve.");
+      return world_.other_engine(subject).remove_properties("calve.");
     case 3:
     case 4:
       // A typed offset has no epoch to tell a truncation by.
@@ -124,17 +128,30 @@ void Ordeal::strike() {
       return;
     case 5:
       tell("{} is deleted before {}", partition, offset);
-      lose(log, 0, offset);
+      note(lost_, log, 0, offset);
       return log.delete_before(offset);
     case 6:
       tell("{} is cut at {}", partition, offset);
-      lose(log, offset, log.end);
+      note(lost_, log, offset, log.end);
       return log.elect(offset);
     default:
       tell("the topic is made anew");
-      for (const Log& each : world_.kafka.topics.at(topic).partitions) lose(each, 0, each.end);
+      for (const Log& each : world_.kafka.topics.at(topic).partitions) note(lost_, each, 0, each.end);
       return world_.kafka.create_topic(topic, partitions);
   }
+}
+
+void Ordeal::compact_from_outside() {
+  // After a rollback, the history that the remedy needs must not expire.
+  if (!table::check_history(*world_.load(subject).metadata, world_.progress(subject))) return;
+  tell("another engine compacts");
+  has_lost_history_ = true;
+  world_.other_engine(subject).compact_and_expire();
+}
+
+// Otherwise it takes a person to choose the offsets.
+bool Ordeal::can_resume_from(const iceberg::Snapshot* snapshot) {
+  return !has_lost_history_ || must(table::read_progress_from_history(world_.load(subject), snapshot));
 }
 
 // Never between two records of one change.
@@ -144,23 +161,27 @@ int64_t Ordeal::recent_offset(const Log& log) {
   return at < log.entries.size() ? log.entries[at].offset : log.end;
 }
 
-void Ordeal::lose(const Log& log, int64_t from, int64_t to) {
+void Ordeal::note(Serials& serials, const Log& log, int64_t from, int64_t to) const {
   for (const Entry& entry : log.entries) {
     if (entry.offset < from || entry.offset >= to) continue;
-    if (const std::optional<int64_t> serial = serial_of(entry)) lost_.insert(*serial);
+    if (const std::optional<int64_t> serial = serial_of(entry)) serials.insert(*serial);
   }
 }
 
 void Ordeal::go_back(const kafka::Partition& partition, int64_t offset) {
-  if (offset >= world_.progress(keyed).position(ingest::source_of(topic), partition.index).next) return;
+  if (offset >= world_.progress(subject).position(ingest::source_of(topic), partition.index).next) return;
   std::ignore = attendant_.run(
       {strict_,
        {.kind = ingest::OffsetTarget::Kind::offset, .offset = offset, .partition = partition.index}});
 }
 
-void Ordeal::on_move(const Attendant::Command& /*command*/, const ingest::OffsetMove& move) {
+void Ordeal::on_move(const Attendant::Command& command, const ingest::OffsetMove& move) {
+  using Kind = ingest::OffsetTarget::Kind;
+  if (command.target.kind == Kind::offset || command.target.kind == Kind::earliest)
+    note(repeated_, world_.kafka.log(move.partition), move.to.next, move.from.value_or(0));
   tell("  {}: {} -> {}", move.partition, move.from.value_or(-1), move.to.next);
-  lose(world_.kafka.log(move.partition), move.undone_from.value_or(move.from.value_or(0)), move.to.next);
+  note(lost_, world_.kafka.log(move.partition), move.undone_from.value_or(move.from.value_or(0)),
+       move.to.next);
 }
 
 // No rollback brings back a letter that has been retried.
@@ -172,21 +193,21 @@ void Ordeal::roll_back() {
         lost_.insert(*serial_of(entry));
     }
   }
-  const auto metadata = world_.load(keyed).metadata;
+  const auto metadata = world_.load(subject).metadata;
   auto ancestry = metadata->ancestry(metadata->current_snapshot()->id);
   // Going back past a rebuild must be undone.
   std::erase_if(ancestry, [&](const auto& snapshot) {
-    return snapshot->sequence_number < table::last_migration(*metadata);
+    return snapshot->sequence_number < table::last_migration(*metadata) || !can_resume_from(snapshot);
   });
   if (ancestry.empty()) return;
   const size_t steps = std::min<size_t>(random_.below(5), ancestry.size() - 1);
   tell("the table is rolled back by {}", steps);
-  world_.other_engine(keyed).roll_back(ancestry[steps]->id);
+  world_.other_engine(subject).roll_back(ancestry[steps]->id);
 }
 
 Ordeal::Serials Ordeal::letters() {
   Serials serials;
-  must(operations::list_letters(world_.catalog(), keyed, {}, [&](const operations::Letter& letter) {
+  must(operations::list_letters(world_.catalog(), subject, {}, [&](const operations::Letter& letter) {
     return serials.insert(*serial_of({.value = std::string(letter.record.value)})), true;
   }));
   return serials;
@@ -197,6 +218,7 @@ size_t Ordeal::check() {
   tell("letters: {}\nlost: {}", fmt::join(missing, " "), fmt::join(lost_, " "));
   missing.insert(lost_.begin(), lost_.end());
   const size_t checked = check_rows(missing);
+  if (publishes_) check_delta(world_, subject, /*is_current=*/true);
   if (missing.empty() && can_be_verified()) {
     const auto cluster = world_.kafka.connect(std::make_shared<ingest::testing::FakeKafka::Member>());
     for (const auto& problem : must(operations::verify(mended_, world_.services(), cluster.get())).problems)

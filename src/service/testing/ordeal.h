@@ -8,7 +8,7 @@
 
 namespace calve::service::testing {
 
-// A keyed table under every fault and mishap, while some of its records are dead letters and come late. A
+// One table under every fault and mishap, while some of its records are dead letters and come late. A
 // subclass makes the records, and knows the rows that they should give. Each change has a serial number.
 class Ordeal {
  public:
@@ -28,7 +28,7 @@ class Ordeal {
 
   static constexpr const char* topic = "changes";
   static constexpr int32_t partitions = 3;
-  static inline const catalog::TableName keyed{"lake", "keyed"};
+  static inline const catalog::TableName subject{"lake", "subject"};
 
   // Starts a worker. Each of `settings` is a line of the table's configuration, or empty. With `obstacle` as
   // one more, it rejects records.
@@ -45,6 +45,9 @@ class Ordeal {
   virtual size_t check_rows(const Serials& missing) = 0;
   [[nodiscard]] virtual bool can_be_verified() const { return true; }
 
+  [[nodiscard]] std::string perhaps(uint64_t one_in, std::string setting) const {
+    return random_.one_in(one_in) ? std::move(setting) : "";
+  }
   [[nodiscard]] static std::string hashed(std::string_view text);
   template <typename... Args>
   void tell(fmt::format_string<Args...> format, Args&&... args) {
@@ -56,6 +59,7 @@ class Ordeal {
   Storm storm_{world_};
   std::shared_ptr<const Config> config_;
   ingest::TableOptions strict_;
+  Serials repeated_;  // A command has set the offsets back over them.
 
  private:
   using Log = ingest::testing::FakeKafka::Log;
@@ -63,8 +67,10 @@ class Ordeal {
   Result<bool> retry(ingest::Services services) const;
   void rebuild(Process& process);
   void strike();
+  void compact_from_outside();
+  bool can_resume_from(const iceberg::Snapshot* snapshot);
   int64_t recent_offset(const Log& log);
-  void lose(const Log& log, int64_t from, int64_t to);
+  void note(Serials& serials, const Log& log, int64_t from, int64_t to) const;
   void go_back(const kafka::Partition& partition, int64_t offset);
   void on_move(const Attendant::Command& command, const ingest::OffsetMove& move);
   void roll_back();
@@ -74,11 +80,14 @@ class Ordeal {
 
   Attendant attendant_{world_, std::bind_front(&Ordeal::on_move, this)};
   const bool loses_logs_ = random_.one_in(3);
+  const bool publishes_ = random_.one_in(2);
   const bool retries_early_ = random_.one_in(2);
   const bool rebuilds_ = !loses_logs_ && random_.one_in(2);
   ingest::TableOptions mended_;  // It takes the records that the workers reject.
   Upkeeper::Changes changes_;
   Serials lost_;
+  bool has_lost_history_ = false;
+  SideWork* newest_work_ = nullptr;
   std::string story_;
 };
 

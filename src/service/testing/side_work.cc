@@ -1,5 +1,7 @@
 #include "service/testing/side_work.h"
 
+#include <re2/re2.h>
+
 #include "base/testing/support.h"
 #include "service/publication.h"
 #include "service/routes.h"
@@ -46,6 +48,16 @@ std::vector<std::string> SideWork::finish() {
   std::vector<std::string> failures = refresher_.failures();
   std::ranges::copy(publishing_.failures(), std::back_inserter(failures));
   return failures;
+}
+
+bool SideWork::finish_or_remedy() {
+  const std::vector<std::string> failures = finish();
+  for (const std::string& failure : failures) {
+    std::string folder;
+    EXPECT_TRUE(RE2::PartialMatch(failure, R"(earlier table.* delete the folder (\S+))", &folder)) << failure;
+    if (!folder.empty()) process_.world.delete_folder(folder);
+  }
+  return failures.empty();
 }
 
 }  // namespace calve::service::testing

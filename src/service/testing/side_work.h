@@ -18,6 +18,9 @@ class SideWork {
   void step();
   // Brings every model and log up to date. Gives a sentence for each that cannot be.
   [[nodiscard]] std::vector<std::string> finish();
+  // The same, where a table may have been dropped. False if a failure had a remedy, which has now been
+  // followed.
+  [[nodiscard]] bool finish_or_remedy();
 
   Upkeeper upkeeper;
 
