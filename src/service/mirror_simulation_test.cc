@@ -14,8 +14,9 @@ class MirrorOrdeal final : public testing::Ordeal {
   explicit MirrorOrdeal(uint64_t seed) : Ordeal(seed) {
     database_.has_long_docs = true;
     database_.pads_events = !hashes_docs_;  // A record that is too large cannot be masked.
-    begin({"mode: debezium", perhaps(2, "key: [id]"), perhaps(2, "soft_deletes: true"),
-           hashes_docs_ ? "mask: {doc: hash}" : "",
+    is_routed_ = !keeps_history_ && random_.one_in(3);
+    begin({"mode: debezium", keeps_history_ ? "history: true" : "", perhaps(2, "key: [id]"),
+           perhaps(2, "soft_deletes: true"), hashes_docs_ ? "mask: {doc: hash}" : "",
            filters_ ? "transform: select * from records where n % 7 != 0" : ""},
           hashes_docs_ ? "expect: [{sql: n % 9 != 0, on_failure: dead_letter}]" : "max_record_size: 2KiB");
   }
@@ -39,6 +40,7 @@ class MirrorOrdeal final : public testing::Ordeal {
       const json values{{"id", row["id"]}, {"n", row["n"]}, {"doc", row["doc"]}};
       EXPECT_TRUE(mirrored.emplace(row["id"], is_live ? values : json()).second) << "twice: " << row;
     }
+    if (keeps_history_) check_history(missing);
     size_t checked = 0;
     for (const auto& [id, grounds] : database_.grounds()) {
       if (std::ranges::any_of(grounds, [&](int64_t lsn) { return missing.contains(lsn); })) continue;
@@ -51,8 +53,22 @@ class MirrorOrdeal final : public testing::Ordeal {
     return checked;
   }
 
+  void check_history(const Serials& missing) {
+    std::set<std::pair<int64_t, int64_t>> places;
+    for (const json& row : world_.rows({"lake", "subject_history"}))
+      places.emplace(row["_kafka"]["partition"], row["_kafka"]["offset"]);
+    for (const kafka::Partition& partition : world_.kafka.partitions()) {
+      for (const Entry& entry : world_.kafka.log(partition).entries) {
+        if (entry.value && !missing.contains(*serial_of(entry)))
+          EXPECT_TRUE(places.contains({partition.index, entry.offset}))
+              << "the history lacks " << *entry.value;
+      }
+    }
+  }
+
   testing::SourceDatabase database_{world_.kafka, topic, random_};
   const bool hashes_docs_ = random_.one_in(2);
+  const bool keeps_history_ = random_.one_in(3);
   const bool filters_ = random_.one_in(3);
 };
 

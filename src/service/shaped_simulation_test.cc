@@ -14,6 +14,7 @@ using nlohmann::json;
 class ShapedOrdeal final : public testing::Ordeal {
  public:
   explicit ShapedOrdeal(uint64_t seed) : Ordeal(seed) {
+    is_routed_ = random_.one_in(4);
     const char* spreading = "transform: select id, event, note, item from records, unnest(items) as t(item)";
     begin(
         {dedupes_ ? "dedupe: {key: event, window: 1h}" : spreading, "columns: {items: list<long>}",
@@ -35,6 +36,7 @@ class ShapedOrdeal final : public testing::Ordeal {
     const size_t number = is_repeat ? random_.below(events_.size()) : events_.size() - 1;
     events_[number].copies.insert(++serial_);
     json record{{"id", serial_}, {"event", number}, {"items", events_[number].items}, {"note", "private"}};
+    record["source"]["table"] = "subject";
     if (pads_ && random_.one_in(5)) record["padding"] = std::string(2_KiB, 'x');
     world_.kafka.produce({topic, static_cast<int32_t>(random_.below(partitions))}, record.dump());
   }

@@ -15,6 +15,7 @@ using nlohmann::json;
 class UpsertOrdeal final : public testing::Ordeal {
  public:
   explicit UpsertOrdeal(uint64_t seed) : Ordeal(seed) {
+    is_routed_ = random_.one_in(4);
     const bool names_its_key = hashes_keys_ || random_.one_in(2);
     begin({"mode: upsert", "delete_when: gone", names_its_key ? "key: [who]" : "",
            is_ordered_ ? "order_by: version" : "",
@@ -40,7 +41,7 @@ class UpsertOrdeal final : public testing::Ordeal {
     Change& change = changes_of_[person].emplace_back(++serial_);
     const kafka::Partition partition{
         topic, scatters_ ? static_cast<int32_t>(random_.below(partitions)) : person % partitions};
-    if (!scatters_ && random_.one_in(8)) {
+    if (!scatters_ && !is_routed_ && random_.one_in(8)) {
       world_.kafka.produce(partition, {.key = who, .header = std::to_string(serial_)});
       return;
     }
@@ -48,6 +49,7 @@ class UpsertOrdeal final : public testing::Ordeal {
     const int64_t rank = (serial_ - static_cast<int64_t>(random_.below(is_ordered_ ? 60 : 1))) / 10;
     change.version = (rank * 10'000) + (scatters_ ? serial_ : 0);
     json record{{"who", who}, {"id", serial_}, {"version", *change.version}, {"zone", random_.below(3)}};
+    record["source"]["table"] = "subject";
     if (random_.one_in(6)) record["gone"] = true;
     if (random_.one_in(8)) record["drifts"] = random_.one_in(2) ? json(serial_) : json("text");
     if (pads_ && random_.one_in(5)) record["padding"] = std::string(2_KiB, 'x');

@@ -19,7 +19,7 @@ constexpr const char* ordeal_config = R"(
 kafka: {{main: {{brokers: "localhost:9092"}}}}
 tables:
   lake.raw: {{topic: changes, freshness: 1s, keep_raw: true, keep_nulls: true}}
-  lake.subject:
+{}
     topic: changes
     freshness: 1s
     dead_letter_limit: 100%
@@ -27,6 +27,10 @@ tables:
     maintenance: {{quiet_after: 1s, history: 20s, keep_tags: 0s, grace: 2s, orphan_age: 3s}}
     {}
 )";
+constexpr const char* ordeal_route = R"(routes:
+  lake.route:
+    by: {field: source.table}
+    table: lake.{value})";
 
 }  // namespace
 
@@ -41,15 +45,22 @@ std::string Ordeal::hashed(std::string_view text) {
 
 void Ordeal::begin(std::vector<std::string> settings, const std::string& obstacle) {
   const auto configure = [&](ingest::TableOptions& options) {
-    const std::string text = fmt::format(ordeal_config, ordeal_mask_key, fmt::join(settings, "\n    "));
+    const std::string text =
+        fmt::format(ordeal_config, is_routed_ ? ordeal_route : "  lake.subject:", ordeal_mask_key,
+                    fmt::join(settings, "\n    "));
     config_ = std::make_shared<const Config>(must(parse_config(text, "/calve.yaml")));
     world_.tables = config_->clusters.at("main").tables;
-    options = *std::ranges::find(world_.tables, subject, &ingest::TableOptions::name);
+    const ingest::TableOptions& last = world_.tables.back();
+    options = is_routed_ ? last.route->options_for(subject, last.topics)
+                         : *std::ranges::find(world_.tables, subject, &ingest::TableOptions::name);
   };
   std::erase(settings, "");
   if (publishes_) settings.emplace_back("publish: [delta]");
   settings.push_back(fmt::format("format_version: {}", 2 + random_.below(2)));
+  if (is_routed_) tell("it is a route's");
   configure(mended_);
+  retried_ = world_.tables;
+  if (is_routed_) retried_.push_back(mended_);
   settings.push_back(obstacle);
   configure(strict_);
   tell("{}", fmt::join(settings, "; "));
@@ -61,7 +72,7 @@ void Ordeal::begin(std::vector<std::string> settings, const std::string& obstacl
     newest_work_ = work.get();
     process.other_work = [this, work, &process] {
       work->step();
-      if (rebuilds_ && storm_.is_raging() && random_.one_in(80)) rebuild(process);
+      if (rebuilds_ && !is_routed_ && storm_.is_raging() && random_.one_in(80)) rebuild(process);
       if (retries_early_ && storm_.is_raging() && random_.one_in(20)) std::ignore = retry(process.services());
       if (storm_.is_raging()) meddle(process);
     };
@@ -99,7 +110,10 @@ size_t Ordeal::calm() {
 
 // True if any letter has gone.
 Result<bool> Ordeal::retry(ingest::Services services) const {
-  return CALVE_TRY(operations::retry_letters(mended_, {}, services, 16_MiB)).outcomes.total() > 0;
+  int64_t gone = 0;
+  for (const ingest::TableOptions& table : retried_)
+    gone += CALVE_TRY(operations::retry_letters(table, {}, services, 16_MiB)).outcomes.total();
+  return gone > 0;
 }
 
 void Ordeal::rebuild(Process& process) {
@@ -114,7 +128,10 @@ void Ordeal::strike() {
   Log& log = world_.kafka.log(partition);
   const int64_t offset = recent_offset(log);
   switch (random_.below(loses_logs_ ? 8 : 5)) {
-    case 0: tell("the table is dropped"); return must(world_.catalog().drop(subject));
+    case 0:
+      if (is_routed_ && retries_early_) return;  // The route's letters that it has got would be lost.
+      tell("the table is dropped");
+      return must(world_.catalog().drop(subject));
     case 1: return roll_back();
     case 2:
       if (!can_resume_from(world_.load(subject).metadata->current_snapshot())) return;
@@ -207,9 +224,14 @@ void Ordeal::roll_back() {
 
 Ordeal::Serials Ordeal::letters() {
   Serials serials;
-  must(operations::list_letters(world_.catalog(), subject, {}, [&](const operations::Letter& letter) {
-    return serials.insert(*serial_of({.value = std::string(letter.record.value)})), true;
-  }));
+  for (const ingest::TableOptions& table : retried_) {
+    if (!world_.catalog().load(table.name)) continue;
+    must(operations::list_letters(world_.catalog(), table.name, {}, [&](const operations::Letter& letter) {
+      if (!letter.record.value.empty())
+        serials.insert(*serial_of({.value = std::string(letter.record.value)}));
+      return true;
+    }));
+  }
   return serials;
 }
 

@@ -57,6 +57,7 @@ class Ordeal {
   ingest::testing::Simulation world_;
   Random& random_ = world_.random;
   Storm storm_{world_};
+  bool is_routed_ = false;  // Set before begin(). A record must then name the table in `source.table`.
   std::shared_ptr<const Config> config_;
   ingest::TableOptions strict_;
   Serials repeated_;  // A command has set the offsets back over them.
@@ -83,7 +84,8 @@ class Ordeal {
   const bool publishes_ = random_.one_in(2);
   const bool retries_early_ = random_.one_in(2);
   const bool rebuilds_ = !loses_logs_ && random_.one_in(2);
-  ingest::TableOptions mended_;  // It takes the records that the workers reject.
+  ingest::TableOptions mended_;                // It takes the records that the workers reject.
+  std::vector<ingest::TableOptions> retried_;  // The same for each table that may have letters.
   Upkeeper::Changes changes_;
   Serials lost_;
   bool has_lost_history_ = false;

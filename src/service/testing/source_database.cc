@@ -66,7 +66,9 @@ void SourceDatabase::erase(int64_t id, std::string header) {
 }
 
 void SourceDatabase::send(const char* op, std::optional<int64_t> id, json row, std::string header) {
-  json event{{op[0] == 'd' ? "before" : "after", std::move(row)}, {"op", op}, {"source", {{"lsn", lsn_}}}};
+  json event{{op[0] == 'd' ? "before" : "after", std::move(row)},
+             {"op", op},
+             {"source", {{"lsn", lsn_}, {"table", "subject"}}}};
   if (pads_events && random_.one_in(10)) event["source"]["query"] = std::string(2_KiB, 'x');
   const auto partitions = static_cast<int64_t>(kafka_.topics.at(topic_).partitions.size());
   send({static_cast<int32_t>(id.value_or(0) % partitions),
