@@ -10,6 +10,8 @@ from contextlib import suppress
 import pytest
 
 from harness.kafka import numbered, unique
+from harness.paths import CALVE
+from harness.process import Process
 from harness.waiting import wait_until
 
 
@@ -96,3 +98,12 @@ def test_a_full_disk_loses_nothing(calve, topic, disk):
     wait_until("the dead letter lands", table.dead_letters.count)
     assert table.records() == records
     assert table.dead_letters.count() == 1
+
+
+def test_memory_that_the_system_refuses_is_named(calve):
+    calve.config["tables"]["a.b"] = {"max_record_size": "64MiB"}
+    calve.write_config()
+    (calve.folder / "large.jsonl").write_text('{"text": "' + "x" * 60_000_000 + '"}')
+    command = ["prlimit", f"--data={256 << 20}", f"--stack={1 << 20}", CALVE, "load", "a.b", "large.jsonl"]
+    refused = Process(command, calve.folder / "capped", cwd=calve.folder).finish(expect=1)
+    assert "has refused it memory" in refused.stderr

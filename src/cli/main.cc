@@ -1,12 +1,33 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <tuple>
 
 #include "cli/command_line.h"
 
 namespace {
+
+// Nothing catches a failed allocation, and dying is safe at any moment. This only says why, without
+// allocating.
+void explain_lack_of_memory() {
+  static const std::terminate_handler usual = std::set_terminate([] {
+    try {
+      if (const std::exception_ptr thrown = std::current_exception()) std::rethrow_exception(thrown);
+    } catch (const std::bad_alloc&) {
+      std::ignore = std::fputs(
+          "calve: the system has refused it memory. Allow it more, or lower 'memory_limit' and "
+          "'max_record_size'; all that was committed is safe\n",
+          stderr);
+      std::_Exit(EXIT_FAILURE);
+    } catch (...) {
+      usual();
+    }
+    usual();
+  });
+}
 
 // NOLINTBEGIN(concurrency-mt-unsafe): no other thread exists yet
 void prepare_process() {
@@ -25,5 +46,6 @@ void prepare_process() {
 
 int main(int count, char** words) {
   prepare_process();
+  explain_lack_of_memory();
   return calve::cli::execute(count, words);
 }

@@ -37,8 +37,8 @@ bool JsonReader::open(std::string_view record) {
   auto& stage = *scanner_->stage;
   if (record.size() > stage.capacity()) {
     // It reserves four bytes for each, so a large record gets little room to grow.
-    CALVE_CHECK(stage.set_capacity(record.size() + std::min(record.size() / 4, 256_KiB)) ==
-                simdjson::SUCCESS);
+    if (stage.set_capacity(record.size() + std::min(record.size() / 4, 256_KiB)) != simdjson::SUCCESS)
+      throw std::bad_alloc();
   }
   switch (stage.stage1(reinterpret_cast<const uint8_t*>(record.begin()), record.size(),
                        simdjson::stage1_mode::regular)) {
