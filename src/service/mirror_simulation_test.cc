@@ -59,9 +59,8 @@ class MirrorOrdeal final : public testing::Ordeal {
       places.emplace(row["_kafka"]["partition"], row["_kafka"]["offset"]);
     for (const kafka::Partition& partition : world_.kafka.partitions()) {
       for (const Entry& entry : world_.kafka.log(partition).entries) {
-        if (entry.value && !missing.contains(*serial_of(entry)))
-          EXPECT_TRUE(places.contains({partition.index, entry.offset}))
-              << "the history lacks " << *entry.value;
+        if (!entry.value || missing.contains(*serial_of(entry))) continue;
+        EXPECT_TRUE(places.contains({partition.index, entry.offset})) << "the history lacks " << *entry.value;
       }
     }
   }
