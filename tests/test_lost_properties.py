@@ -110,6 +110,22 @@ def test_the_remedy_finds_the_topic_of_a_pattern_or_of_a_table_that_no_file_list
         calve.config.pop("routes", None)
 
 
+def test_a_table_with_no_topic_names_a_remedy_of_its_own(calve):
+    table = calve.table("shop.loaded")
+    load = ("load", table.name, "rows.jsonl")
+    (calve.folder / "rows.jsonl").write_text('{"id": 1, "Unit Price": 5}\n')
+    calve.call(*load)
+    columns = table.load().schema().column_names
+    strip(table)
+
+    (calve.folder / "rows.jsonl").write_text('{"id": 2, "Unit Price": 6, "Unit Name": "each"}\n')
+    calve.follow_remedy(calve.call(*load, expect=1).stderr)
+    assert table.load().schema().column_names == columns
+    calve.call(*load)
+    assert table.ids() == [1, 2]
+    assert len(table.load().schema().column_names) == len(columns) + 1
+
+
 def test_a_rebuild_still_knows_of_loaded_rows(calve, topic):
     table, raw = calve.define(topic), calve.define(topic, "shop.raw", keep_raw=True)
     rebuild = ("rebuild", table.name, "--from", raw.name)

@@ -15,6 +15,7 @@
 #include "table/parquet_names.h"
 #include "table/progress.h"
 #include "table/provenance.h"
+#include "table/rewind.h"
 #include "table/sorting.h"
 #include "upsert/signature.h"
 
@@ -100,6 +101,14 @@ Result<std::optional<Terms>> partitioning_for(const iceberg::TableMetadata& tabl
   if (options.keying.is_mirror() || !table::is_own_table(table) || !table.snapshots.empty())
     return std::nullopt;
   return Terms{{std::string(shape::ingested_at_column), {iceberg::Transform::Kind::day}}};
+}
+
+// Others may have gone with the progress, and one that is written anew would not be restored.
+Result<> check_has_its_properties(const catalog::Table& table, const TableOptions& options) {
+  if (!table::has_lost_progress(*table.metadata)) return {};
+  if (!options.topics.empty()) return check_table(options, table.metadata.get(), {});
+  return fail(ErrorKind::needs_decision, "{}. {}", table::check_history(*table.metadata, {}).error().message,
+              table::way_on_without_topic(table, {}, options.command_flags));
 }
 
 }  // namespace
@@ -216,8 +225,7 @@ Result<iceberg::TableChange> plan_setup(const iceberg::TableMetadata& table, con
 Result<catalog::Table> settle(catalog::Catalog& catalog, catalog::Table table, const TableOptions& options,
                               const Planner& plan) {
   for (int attempts = 1;; ++attempts) {
-    // Other properties may have gone with it, and one that is written anew would not be restored.
-    if (table::has_lost_progress(*table.metadata)) CALVE_TRY(check_table(options, table.metadata.get(), {}));
+    CALVE_TRY(check_has_its_properties(table, options));
     const iceberg::TableChange change = CALVE_TRY(plan(*table.metadata));
     if (change.updates.empty()) return table;
     Result<catalog::Table> changed = catalog.commit(table.name, change);
