@@ -87,6 +87,8 @@ TEST_F(WorkerTest, ARollbackIsNoticedAfterAnotherEngineHasExpiredWhatItWentBackT
   engine.roll_back(earlier);
   engine.compact_and_expire();
   EXPECT_THAT(stop_of(world.start_alone()), HasSubstr("rolled the table back"));
+  EXPECT_THAT(world.set_offsets(world.tables[0], "history"),
+              calve::testing::FailsWith(ErrorKind::invalid, "earliest may double them"));
 }
 
 TEST_F(WorkerTest, ARollbackIsNoticedByTheParentOfASnapshotThatItUndid) {
