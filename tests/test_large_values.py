@@ -134,6 +134,27 @@ def test_so_does_one_whose_row_has_taken_its_old_value_to_another_key(mirror, ca
     assert calve.status(mirror.table)["missing_changes"] == 1
 
 
+@pytest.mark.parametrize("is_filtered", [False, True])
+@pytest.mark.parametrize(
+    "later",
+    [[change("u", 5, 2, doc=UNAVAILABLE)], [record for half in key_change(5, 2, 3) for record in half]],
+    ids=["an update", "a change of key"],
+)
+def test_so_does_a_new_key_whose_former_row_has_lent_its_value(mirror, calve, later, is_filtered):
+    # The connector sends no null values, and both the former row's delete and the insert are too large.
+    former_delete, (delete, [insert]) = change("d", 3, 2), key_change(4, 1, 2)
+    insert.value["after"]["hidden"] = is_filtered
+    former_delete.value["source"]["query"] = insert.value["source"]["query"] = "x" * 2000
+    start = [change("c", 1, 1, doc="right", hidden=False), change("c", 2, 2, doc="former", hidden=False)]
+    options = {"transform": "select * from records where hidden is not true"}
+    records = [*start, former_delete, *delete, insert, *later]
+    [row] = mirror(records, dead_letters=2, max_record_size="1KiB", **options)
+    assert row["doc"] == "former"
+    mirror(dead_letters=2, **options)
+    calve.call("dlq", "retry", mirror.table.name)
+    assert [letter["_kafka"]["offset"] for letter in mirror.table.dead_letters.rows()] == [5]
+
+
 @pytest.mark.parametrize("is_insert_first", [True, False])
 def test_a_change_of_key_whose_delete_is_retried_leaves_a_letter(mirror, calve, is_insert_first):
     (delete, null), insert = key_change(2, 1, 2)

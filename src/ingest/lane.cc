@@ -135,7 +135,7 @@ std::optional<decode::Reject> reject_for(Verdict verdict, size_t record) {
           "snapshot the row; with REPLICA IDENTITY FULL no update leaves one out"};
     case Verdict::doubtful_value:
       return decode::Reject{record, unavailable_value,
-                            "it has a large value, which a later update or change of key may have left out. "
+                            "it sets a large value, which a later update or change of key may have left out. "
                             "Have Debezium snapshot the row, under its present key, and then discard this. "
                             "With REPLICA IDENTITY FULL, only discard it"};
     case Verdict::too_old:

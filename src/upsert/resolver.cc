@@ -23,6 +23,12 @@ std::string_view key_change_position(const Change& change, const Note& note) {
   return source.log == decode::postgres_log ? source.position : "";
 }
 
+// The insert in a change of key may set one that it does not carry. A filter hides whether it does.
+bool sets_large_value(const Change& change, const Note& note) {
+  return change.has_large_value || (change.changes_key && (change.lacks_values || change.act == Act::erase) &&
+                                    SourcePosition::parse(note.order).op != 'd');
+}
+
 bool marks_deleted(const SourcePosition& source) { return source.op == 'd' || source.op == 't'; }
 
 }  // namespace
@@ -125,7 +131,7 @@ Result<Verdict> Resolver::play(Image change, uint32_t state) {
   if (setting_.purpose == Purpose::retry && states_[state].exists && !is_truncated) {
     const Note stored = states_[state].note;
     if (setting_.may_span_logs && is_order_in_doubt(note, stored, mode)) return Verdict::unordered;
-    if (is_late && entry.has_large_value && CALVE_TRY(may_live_on(note, stored)))
+    if (is_late && sets_large_value(entry, note) && CALVE_TRY(may_live_on(note, stored)))
       return Verdict::doubtful_value;
     // Its null value has deleted the row meanwhile, with the values that the new key needs.
     if (const std::string_view key_change = key_change_position(entry, note);
