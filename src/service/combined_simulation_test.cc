@@ -3,9 +3,7 @@
 #include "base/testing/pace.h"
 #include "base/testing/support.h"
 #include "files/byte_stream.h"
-#include "maintain/purge.h"
 #include "maintain/rollback.h"
-#include "operations/erasure.h"
 #include "operations/migration.h"
 #include "operations/rebuild.h"
 #include "operations/retry.h"
@@ -15,6 +13,7 @@
 #include "service/testing/shop.h"
 #include "service/testing/side_work.h"
 #include "service/testing/storm.h"
+#include "service/testing/whole_erasure.h"
 #include "service/upkeep.h"
 
 namespace calve::service {
@@ -175,17 +174,9 @@ class CombinedChaos {
 
   Result<> erase(Simulation::Process& process) {
     const int number = ++erasures_begun_;
-    const auto scope =
-        CALVE_TRY(operations::ErasureScope::of(*process.catalog, std::array{Shop::events, Shop::latest}));
     const std::string where = fmt::format("who in ({})", fmt::join(shop_.retired(), ", "));
-    operations::Erasure erasure(scope, must(operations::Condition::parse(where, shop_.config()->sandbox)),
-                                process.services(), 16_MiB);
-    const maintain::Environment environment = testing::upkeep_environment(process);
-    for (const auto& share : CALVE_TRY(erasure.carry_out())) {
-      const catalog::Table table = CALVE_TRY(process.catalog->load(share.table));
-      CALVE_TRY(maintain::forget_removed_files(table, environment));
-      CALVE_TRY(maintain::purge_history(table, maintain::DeltaLog::current, environment));
-    }
+    CALVE_TRY(testing::erase_with_history(std::array{Shop::events, Shop::latest}, where, *shop_.config(),
+                                          process.services(), testing::upkeep_environment(process)));
     last_finished_erasure_ = number;
     return {};
   }

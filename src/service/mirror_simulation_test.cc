@@ -24,6 +24,19 @@ class MirrorOrdeal final : public testing::Ordeal {
  private:
   void produce() override { database_.change_something(); }
 
+  void meddle(Process& /*process*/) override {
+    if (!erases_ || !random_.one_in(150)) return;
+    const std::vector<json> rows = world_.rows(subject);
+    if (rows.empty()) return;
+    const json row = storm_.pick(rows);
+    // An erasure also finishes those that have failed, as of its own time.
+    ids_to_erase_.insert(row["id"].get<int64_t>());
+    for (const int64_t id : ids_to_erase_) perhaps_erased_.merge(database_.changes_of(id));
+    if (!erase(fmt::format("id = {}", row["id"].dump()))) return;
+    ids_to_erase_.clear();
+    if (!row["n"].is_null()) erased_.insert(row["n"].get<int64_t>());
+  }
+
   [[nodiscard]] std::optional<int64_t> serial_of(const Entry& entry) const override {
     return entry.value.transform(
         [](const std::string& event) -> int64_t { return json::parse(event)["source"]["lsn"]; });
@@ -33,12 +46,15 @@ class MirrorOrdeal final : public testing::Ordeal {
     return hashes_docs_ ? *serial_of(entry) % 9 == 0 : entry.value->size() > 2_KiB;
   }
 
-  size_t check_rows(const Serials& missing) override {
+  size_t check_rows(const Serials& lost) override {
+    Serials missing = lost;
+    missing.insert(perhaps_erased_.begin(), perhaps_erased_.end());
     std::map<int64_t, json> mirrored;
     for (const json& row : world_.rows(subject)) {
       const bool is_live = row.value("_deleted_at", json()).is_null();
       const json values{{"id", row["id"]}, {"n", row["n"]}, {"doc", row["doc"]}};
       EXPECT_TRUE(mirrored.emplace(row["id"], is_live ? values : json()).second) << "twice: " << row;
+      EXPECT_FALSE(is_erased(row)) << "erased: " << row;
     }
     if (keeps_history_) check_history(missing);
     size_t checked = 0;
@@ -55,8 +71,10 @@ class MirrorOrdeal final : public testing::Ordeal {
 
   void check_history(const Serials& missing) {
     std::set<std::pair<int64_t, int64_t>> places;
-    for (const json& row : world_.rows({"lake", "subject_history"}))
+    for (const json& row : world_.rows({"lake", "subject_history"})) {
       places.emplace(row["_kafka"]["partition"], row["_kafka"]["offset"]);
+      EXPECT_FALSE(is_erased(row)) << "erased, but in the history: " << row;
+    }
     for (const kafka::Partition& partition : world_.kafka.partitions()) {
       for (const Entry& entry : world_.kafka.log(partition).entries) {
         if (!entry.value || missing.contains(*serial_of(entry))) continue;
@@ -65,10 +83,20 @@ class MirrorOrdeal final : public testing::Ordeal {
     }
   }
 
+  // A copy that is read after the erasure is a new row.
+  [[nodiscard]] bool is_erased(const json& row) const {
+    const json n = row.value("n", json());
+    return !n.is_null() && erased_.contains(n) && !database_.was_sent_again(n);
+  }
+
   testing::SourceDatabase database_{world_.kafka, topic, random_};
   const bool hashes_docs_ = random_.one_in(2);
   const bool keeps_history_ = random_.one_in(3);
   const bool filters_ = random_.one_in(3);
+  const bool erases_ = random_.one_in(3);
+  std::set<int64_t> ids_to_erase_;
+  Serials perhaps_erased_;  // The table may not have read them yet.
+  Serials erased_;
 };
 
 TEST(Simulation, AMirrorIsWrongOnlyWhereItHasSaidSo) {

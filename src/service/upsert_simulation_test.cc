@@ -1,15 +1,12 @@
 // An upsert table under every fault and mishap, while some of its records are dead letters and come late.
 
 #include "base/testing/support.h"
-#include "maintain/purge.h"
-#include "operations/erasure.h"
 #include "operations/migration.h"
 #include "service/testing/ordeal.h"
 
 namespace calve::service {
 namespace {
 
-using calve::testing::must;
 using nlohmann::json;
 
 class UpsertOrdeal final : public testing::Ordeal {
@@ -68,30 +65,15 @@ class UpsertOrdeal final : public testing::Ordeal {
     if (erases_ && random_.one_in(100)) erase_someone();
   }
 
-  // Faults would nearly always leave it unfinished.
   void erase_someone() {
     const auto person = static_cast<int32_t>(random_.below(25));
     retired_.insert(person);
     const std::string who = stored_name_of(person);
     const std::vector<json> before = world_.rows(subject);
-    const ingest::Services services = world_.services();
-    const Result<> done = [&] -> Result<> {
-      const auto scope = CALVE_TRY(operations::ErasureScope::of(services.catalog, std::array{subject}));
-      const std::string where = fmt::format("who = '{}'", who);
-      operations::Erasure erasure(scope, must(operations::Condition::parse(where, config_->sandbox)),
-                                  services, 16_MiB);
-      const maintain::Environment upkeep{services.catalog, services.control, services.clock, random_, 16_MiB};
-      for (const auto& share : CALVE_TRY(erasure.carry_out())) {
-        const catalog::Table table = CALVE_TRY(services.catalog.load(share.table));
-        CALVE_TRY(maintain::forget_removed_files(table, upkeep));
-        CALVE_TRY(maintain::purge_history(table, maintain::DeltaLog::current, upkeep));
-      }
-      return {};
-    }();
-    tell("erasing {} after {}: {}", name_of(person), serial_, done ? "done" : done.error().message);
-    has_unfinished_erasure_ |= !done;
+    tell("{} retires after {}", name_of(person), serial_);
+    if (!erase(fmt::format("who = '{}'", who))) return;
     for (const json& row : before) {
-      if (done && row["who"] == who) erased_.insert(row["id"].get<int64_t>());
+      if (row["who"] == who) erased_.insert(row["id"].get<int64_t>());
     }
   }
 
@@ -104,8 +86,7 @@ class UpsertOrdeal final : public testing::Ordeal {
   }
 
   [[nodiscard]] bool can_be_verified() const override {
-    return !has_unfinished_erasure_ &&
-           std::ranges::none_of(changes_of_ | std::views::values, may_have_come_back);
+    return std::ranges::none_of(changes_of_ | std::views::values, may_have_come_back);
   }
 
   size_t check_rows(const Serials& missing) override {
@@ -165,7 +146,6 @@ class UpsertOrdeal final : public testing::Ordeal {
   std::map<int32_t, std::vector<Change>> changes_of_;
   std::set<int32_t> retired_;  // They were to be erased, and send nothing more.
   Serials erased_;
-  bool has_unfinished_erasure_ = false;
 };
 
 TEST(Simulation, AnUpsertTableIsWrongOnlyWhereItHasSaidSo) {

@@ -10,6 +10,7 @@
 #include "operations/retry.h"
 #include "operations/verification.h"
 #include "service/testing/delta_check.h"
+#include "service/testing/whole_erasure.h"
 
 namespace calve::service::testing {
 namespace {
@@ -120,6 +121,16 @@ void Ordeal::rebuild(Process& process) {
   const auto rebuilt =
       operations::rebuild(strict_, {catalog::TableName{"lake", "raw"}, false, 16_MiB}, process.services());
   tell("a rebuild: {}", rebuilt ? "done" : rebuilt.error().message);
+}
+
+bool Ordeal::erase(const std::string& where) {
+  const ingest::Services services = world_.services();
+  const Result<> done =
+      erase_with_history(std::array{subject}, where, *config_, services,
+                         {services.catalog, services.control, services.clock, random_, 16_MiB});
+  tell("erasing {}: {}", where, done ? "done" : done.error().message);
+  has_unfinished_erasure_ |= !done;
+  return done.has_value();
 }
 
 void Ordeal::strike() {
@@ -241,7 +252,7 @@ size_t Ordeal::check() {
   missing.insert(lost_.begin(), lost_.end());
   const size_t checked = check_rows(missing);
   if (publishes_) check_delta(world_, subject, /*is_current=*/true);
-  if (missing.empty() && can_be_verified()) {
+  if (missing.empty() && !has_unfinished_erasure_ && can_be_verified()) {
     const auto cluster = world_.kafka.connect(std::make_shared<ingest::testing::FakeKafka::Member>());
     for (const auto& problem : must(operations::verify(mended_, world_.services(), cluster.get())).problems)
       ADD_FAILURE() << "verify: " << problem.message;

@@ -45,6 +45,8 @@ class Ordeal {
   virtual size_t check_rows(const Serials& missing) = 0;
   [[nodiscard]] virtual bool can_be_verified() const { return true; }
 
+  // False if it has failed. No faults strike, since they would nearly always leave it unfinished.
+  bool erase(const std::string& where);
   [[nodiscard]] std::string perhaps(uint64_t one_in, std::string setting) const {
     return random_.one_in(one_in) ? std::move(setting) : "";
   }
@@ -89,6 +91,7 @@ class Ordeal {
   Upkeeper::Changes changes_;
   Serials lost_;
   bool has_lost_history_ = false;
+  bool has_unfinished_erasure_ = false;
   SideWork* newest_work_ = nullptr;
   std::string story_;
 };

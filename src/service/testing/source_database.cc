@@ -20,6 +20,7 @@ void SourceDatabase::change_something() {
     if (at < log_.size() && !log_[at].entry.value) --at;
     for (; at < log_.size(); ++at) {
       kafka_.produce({topic_, log_[at].partition}, log_[at].entry);
+      sent_again_.insert(log_[at].lsn);
     }
   } else if (random_.one_in(150)) {
     rows_.clear();
@@ -36,6 +37,14 @@ void SourceDatabase::change_something() {
                     : rows_.contains(spare) || random_.one_in(4) ? next_id_++
                                                                  : spare);
   }
+}
+
+std::set<int64_t> SourceDatabase::changes_of(int64_t id) const {
+  std::set<int64_t> lsns;
+  for (const Sent& sent : log_) {
+    if (sent.id == id) lsns.insert(sent.lsn);
+  }
+  return lsns;
 }
 
 std::string SourceDatabase::new_doc() const {
@@ -62,7 +71,7 @@ void SourceDatabase::erase(int64_t id, std::string header) {
   rows_.erase(id);
   grounds_[id] = {lsn_};
   send("d", id, {{"id", id}}, std::move(header));
-  send({log_.back().partition, {.key = log_.back().entry.key}});
+  send({lsn_, id, log_.back().partition, {.key = log_.back().entry.key}});
 }
 
 void SourceDatabase::send(const char* op, std::optional<int64_t> id, json row, std::string header) {
@@ -71,7 +80,9 @@ void SourceDatabase::send(const char* op, std::optional<int64_t> id, json row, s
              {"source", {{"lsn", lsn_}, {"table", "subject"}}}};
   if (pads_events && random_.one_in(10)) event["source"]["query"] = std::string(2_KiB, 'x');
   const auto partitions = static_cast<int64_t>(kafka_.topics.at(topic_).partitions.size());
-  send({static_cast<int32_t>(id.value_or(0) % partitions),
+  send({lsn_,
+        id,
+        static_cast<int32_t>(id.value_or(0) % partitions),
         {.value = event.dump(),
          .key = id ? std::optional(json{{"id", *id}}.dump()) : std::nullopt,
          .header = std::move(header)}});

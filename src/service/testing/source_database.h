@@ -30,12 +30,17 @@ class SourceDatabase {
   // For each id that has had a row, the LSNs of the events that it takes to know that row, or that it is
   // gone.
   [[nodiscard]] const std::map<int64_t, std::set<int64_t>>& grounds() const { return grounds_; }
+  // The LSNs of all events so far that have the id as their key.
+  [[nodiscard]] std::set<int64_t> changes_of(int64_t id) const;
+  [[nodiscard]] bool was_sent_again(int64_t lsn) const { return sent_again_.contains(lsn); }
 
  private:
   static constexpr int64_t first_new_id = 1000;
   static constexpr int64_t spare_ids = 3;
 
   struct Sent {
+    int64_t lsn;
+    std::optional<int64_t> id;
     int32_t partition;
     ingest::testing::FakeKafka::Entry entry;
   };
@@ -56,6 +61,7 @@ class SourceDatabase {
   std::map<int64_t, nlohmann::json> versions_;
   std::map<int64_t, std::set<int64_t>> grounds_;
   std::vector<Sent> log_;
+  std::set<int64_t> sent_again_;
 };
 
 }  // namespace calve::service::testing
