@@ -13,12 +13,17 @@ class MirrorOrdeal final : public testing::Ordeal {
  public:
   explicit MirrorOrdeal(uint64_t seed) : Ordeal(seed) {
     database_.has_long_docs = true;
-    database_.pads_events = !hashes_docs_;  // A record that is too large cannot be masked.
+    database_.sends_nulls = random_.one_in(2);
+    database_.ids = random_.one_in(2) ? 4 : 20;
+    if (!hashes_docs_)
+      database_.pads_one_in = letter_period_;  // A record that is too large cannot be masked.
     is_routed_ = !keeps_history_ && random_.one_in(3);
     begin({"mode: debezium", keeps_history_ ? "history: true" : "", perhaps(2, "key: [id]"),
            perhaps(2, "soft_deletes: true"), hashes_docs_ ? "mask: {doc: hash}" : "",
            filters_ ? "transform: select * from records where n % 7 != 0" : ""},
-          hashes_docs_ ? "expect: [{sql: n % 9 != 0, on_failure: dead_letter}]" : "max_record_size: 2KiB");
+          hashes_docs_
+              ? fmt::format("expect: [{{sql: n % {} != 0, on_failure: dead_letter}}]", letter_period_)
+              : "max_record_size: 2KiB");
   }
 
  private:
@@ -43,7 +48,7 @@ class MirrorOrdeal final : public testing::Ordeal {
   }
 
   [[nodiscard]] bool may_be_rejected(const Entry& entry) const override {
-    return hashes_docs_ ? *serial_of(entry) % 9 == 0 : entry.value->size() > 2_KiB;
+    return hashes_docs_ ? *serial_of(entry) % letter_period_ == 0 : entry.value->size() > 2_KiB;
   }
 
   size_t check_rows(const Serials& lost) override {
@@ -93,6 +98,7 @@ class MirrorOrdeal final : public testing::Ordeal {
   const bool hashes_docs_ = random_.one_in(2);
   const bool keeps_history_ = random_.one_in(3);
   const bool filters_ = random_.one_in(3);
+  const int64_t letter_period_ = random_.one_in(2) ? 4 : 9;
   const bool erases_ = random_.one_in(3);
   std::set<int64_t> ids_to_erase_;
   Serials perhaps_erased_;  // The table may not have read them yet.

@@ -8,7 +8,7 @@ using nlohmann::json;
 
 void SourceDatabase::change_something() {
   ++lsn_;
-  const auto id = static_cast<int64_t>(random_.below(20));
+  const auto id = static_cast<int64_t>(random_.below(ids));
   // These are used again and again, as when rows swap their keys.
   const int64_t spare = first_new_id + (id % spare_ids);
   const int64_t present =
@@ -71,14 +71,14 @@ void SourceDatabase::erase(int64_t id, std::string header) {
   rows_.erase(id);
   grounds_[id] = {lsn_};
   send("d", id, {{"id", id}}, std::move(header));
-  send({lsn_, id, log_.back().partition, {.key = log_.back().entry.key}});
+  if (sends_nulls) send({lsn_, id, log_.back().partition, {.key = log_.back().entry.key}});
 }
 
 void SourceDatabase::send(const char* op, std::optional<int64_t> id, json row, std::string header) {
   json event{{op[0] == 'd' ? "before" : "after", std::move(row)},
              {"op", op},
              {"source", {{"lsn", lsn_}, {"table", "subject"}}}};
-  if (pads_events && random_.one_in(10)) event["source"]["query"] = std::string(2_KiB, 'x');
+  if (pads_one_in != 0 && random_.one_in(pads_one_in)) event["source"]["query"] = std::string(2_KiB, 'x');
   const auto partitions = static_cast<int64_t>(kafka_.topics.at(topic_).partitions.size());
   send({lsn_,
         id,

@@ -19,7 +19,9 @@ class SourceDatabase {
   void change_something();
 
   bool has_long_docs = false;  // A retry tells by its length that a value may be left out later.
-  bool pads_events = false;    // Some then have over 2 KiB.
+  uint64_t pads_one_in = 0;    // Such events have over 2 KiB.
+  bool sends_nulls = true;     // After each delete.
+  uint64_t ids = 20;           // Those that inserts use.
 
   // By id. Each has `id`, `doc`, and an `n` that no other version of any row has.
   [[nodiscard]] const std::map<int64_t, nlohmann::json>& rows() const { return rows_; }
