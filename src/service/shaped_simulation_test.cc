@@ -30,6 +30,16 @@ class ShapedOrdeal final : public testing::Ordeal {
   };
 
   void produce() override {
+    const std::string record = next_record().dump();
+    world_.kafka.produce({topic, static_cast<int32_t>(random_.below(partitions))}, record);
+  }
+
+  std::optional<std::pair<int64_t, json>> compose_request(int32_t /*client*/) override {
+    json record = next_record();
+    return std::pair(serial_, std::move(record));
+  }
+
+  json next_record() {
     const bool is_repeat = dedupes_ && !events_.empty() && random_.one_in(3);
     if (!is_repeat)
       events_.push_back({std::views::iota(0, int(random_.below(4))) | std::ranges::to<std::vector>()});
@@ -38,7 +48,7 @@ class ShapedOrdeal final : public testing::Ordeal {
     json record{{"id", serial_}, {"event", number}, {"items", events_[number].items}, {"note", "private"}};
     record["source"]["table"] = "subject";
     if (pads_ && random_.one_in(5)) record["padding"] = std::string(2_KiB, 'x');
-    world_.kafka.produce({topic, static_cast<int32_t>(random_.below(partitions))}, record.dump());
+    return record;
   }
 
   [[nodiscard]] std::optional<int64_t> serial_of(const Entry& entry) const override {

@@ -13,8 +13,7 @@ class UpsertOrdeal final : public testing::Ordeal {
  public:
   explicit UpsertOrdeal(uint64_t seed) : Ordeal(seed) {
     is_routed_ = random_.one_in(4);
-    const bool names_its_key = hashes_keys_ || random_.one_in(2);
-    begin({"mode: upsert", "delete_when: gone", names_its_key ? "key: [who]" : "",
+    begin({"mode: upsert", "delete_when: gone", names_its_key_ ? "key: [who]" : "",
            is_ordered_ ? "order_by: version" : "",
            // Past the horizon, a record that comes late may bring its row back.
            is_ordered_ ? "" : perhaps(3, "horizon: 3s"), hashes_keys_ ? "mask: {who: hash}" : "",
@@ -32,28 +31,45 @@ class UpsertOrdeal final : public testing::Ordeal {
   };
 
   void produce() override {
-    auto person = static_cast<int32_t>(random_.below(25));
-    while (retired_.contains(person)) ++person;
-    const std::string who = name_of(person);
-    Change& change = changes_of_[person].emplace_back(++serial_);
+    const int32_t person = pick_person();
     const kafka::Partition partition{
         topic, scatters_ ? static_cast<int32_t>(random_.below(partitions)) : person % partitions};
     if (!scatters_ && !is_routed_ && random_.one_in(8)) {
-      world_.kafka.produce(partition, {.key = who, .header = std::to_string(serial_)});
+      changes_of_[person].emplace_back(++serial_);
+      world_.kafka.produce(partition, {.key = name_of(person), .header = std::to_string(serial_)});
       return;
     }
+    world_.kafka.produce(partition, {.value = next_record(person).dump(), .key = name_of(person)});
+  }
+
+  std::optional<std::pair<int64_t, json>> compose_request(int32_t client) override {
+    if (!names_its_key_) return std::nullopt;
+    // Only versions that never tie tell a request's place among the topic's records.
+    json record =
+        next_record(scatters_ ? pick_person() : -1 - (3 * client) - static_cast<int32_t>(random_.below(3)));
+    return std::pair(serial_, std::move(record));
+  }
+
+  int32_t pick_person() {
+    auto person = static_cast<int32_t>(random_.below(25));
+    while (retired_.contains(person)) ++person;
+    return person;
+  }
+
+  json next_record(int32_t person) {
+    Change& change = changes_of_[person].emplace_back(++serial_);
     // Only records of one partition may tie.
     const int64_t rank = (serial_ - static_cast<int64_t>(random_.below(is_ordered_ ? 60 : 1))) / 10;
     change.version = (rank * 10'000) + (scatters_ ? serial_ : 0);
-    json record{{"who", who}, {"id", serial_}, {"version", *change.version}, {"zone", random_.below(3)}};
+    json record{
+        {"who", name_of(person)}, {"id", serial_}, {"version", *change.version}, {"zone", random_.below(3)}};
     record["source"]["table"] = "subject";
     if (random_.one_in(6)) record["gone"] = true;
     if (random_.one_in(8)) record["drifts"] = random_.one_in(2) ? json(serial_) : json("text");
     if (pads_ && random_.one_in(5)) record["padding"] = std::string(2_KiB, 'x');
     change.deletes = record.contains("gone") || (filters_ && serial_ % 7 == 0);
-    const Entry entry{.value = record.dump(), .key = who};
-    change.may_be_late = may_be_rejected(entry);
-    world_.kafka.produce(partition, entry);
+    change.may_be_late = may_be_rejected({.value = record.dump()});
+    return record;
   }
 
   void meddle(Process& process) override {
@@ -139,6 +155,7 @@ class UpsertOrdeal final : public testing::Ordeal {
   const bool is_ordered_ = random_.one_in(2);
   const bool scatters_ = is_ordered_ && random_.one_in(2);  // A key's records are in any partition.
   const bool hashes_keys_ = random_.one_in(4);
+  const bool names_its_key_ = hashes_keys_ || random_.one_in(2);
   const bool pads_ = !hashes_keys_ && random_.one_in(2);  // A record that is too large cannot be masked.
   const bool filters_ = random_.one_in(3);
   const bool erases_ = random_.one_in(3);

@@ -9,6 +9,7 @@
 #include "operations/rebuild.h"
 #include "operations/retry.h"
 #include "operations/verification.h"
+#include "push/testing/requests.h"
 #include "service/testing/delta_check.h"
 #include "service/testing/whole_erasure.h"
 
@@ -71,8 +72,12 @@ void Ordeal::begin(std::vector<std::string> settings, const std::string& obstacl
         process, config_, changes_,
         "rolled the table back|was dropped|is no table|another table|has been removed");
     newest_work_ = work.get();
-    process.other_work = [this, work, &process] {
+    const auto lander = std::make_shared<push::Lander>(
+        subject, [this](const auto&, const auto*) { return strict_; }, process.services(),
+        upsert::IndexLimits(), 4_KiB);
+    process.other_work = [this, work, lander, &process] {
       work->step();
+      if (gets_requests_ && !is_routed_ && storm_.is_raging() && random_.one_in(15)) send_request(*lander);
       if (rebuilds_ && !is_routed_ && storm_.is_raging() && random_.one_in(80)) rebuild(process);
       if (retries_early_ && storm_.is_raging() && random_.one_in(20)) std::ignore = retry(process.services());
       if (storm_.is_raging()) meddle(process);
@@ -99,6 +104,7 @@ size_t Ordeal::calm() {
     for (const auto& process : world_.processes()) world_.kill(*process);
     world_.land_delayed_commits();
     storm_.end();
+    if (gets_requests_) world_.clock.sleep(7s);  // A worker that died in its turn holds the others up.
     world_.run_for(4s);
     if (attendant_.look() || !world_.is_caught_up()) continue;
     // One letter may wait for another.
@@ -123,6 +129,24 @@ void Ordeal::rebuild(Process& process) {
   tell("a rebuild: {}", rebuilt ? "done" : rebuilt.error().message);
 }
 
+void Ordeal::send_request(push::Lander& lander) {
+  const auto composed = compose_request(requests_under_way_);
+  if (!composed) return;
+  const auto& [serial, record] = *composed;
+  world_.clock.sleep(1ms);  // A retry orders requests by their times.
+  push::Request request =
+      push::testing::request_of(std::to_string(serial), {record.dump()}, world_.clock.now());
+  lost_.insert(serial);  // The worker may die before it answers.
+  ++requests_under_way_;
+  lander.land(std::array{&request});
+  --requests_under_way_;
+  const Result<push::Answer>& answer = request.answer.value();
+  tell("a request, {}: {}", record.dump(), answer ? "done" : answer.error().message);
+  if (!answer) return;
+  lost_.erase(serial);
+  requested_.insert(serial);
+}
+
 bool Ordeal::erase(const std::string& where) {
   const ingest::Services services = world_.services();
   const Result<> done =
@@ -142,6 +166,7 @@ void Ordeal::strike() {
     case 0:
       if (is_routed_ && retries_early_) return;  // The route's letters that it has got would be lost.
       tell("the table is dropped");
+      lost_.merge(requested_);
       return must(world_.catalog().drop(subject));
     case 1: return roll_back();
     case 2:
@@ -198,6 +223,8 @@ void Ordeal::note(Serials& serials, const Log& log, int64_t from, int64_t to) co
 
 void Ordeal::go_back(const kafka::Partition& partition, int64_t offset) {
   if (offset >= world_.progress(subject).position(ingest::source_of(topic), partition.index).next) return;
+  // The table takes earlier changes again, while its route still rejects the record that a retry has landed.
+  if (is_routed_) give_up_retried_letters();
   std::ignore = attendant_.run(
       {strict_,
        {.kind = ingest::OffsetTarget::Kind::offset, .offset = offset, .partition = partition.index}});
@@ -212,8 +239,7 @@ void Ordeal::on_move(const Attendant::Command& command, const ingest::OffsetMove
        move.to.next);
 }
 
-// No rollback brings back a letter that has been retried.
-void Ordeal::roll_back() {
+void Ordeal::give_up_retried_letters() {
   const Serials waiting = letters();
   for (const Log& log : world_.kafka.topics.at(topic).partitions) {
     for (const Entry& entry : log.entries) {
@@ -221,6 +247,12 @@ void Ordeal::roll_back() {
         lost_.insert(*serial_of(entry));
     }
   }
+}
+
+// No rollback brings back a request, or a letter that has been retried.
+void Ordeal::roll_back() {
+  lost_.merge(requested_);
+  give_up_retried_letters();
   const auto metadata = world_.load(subject).metadata;
   auto ancestry = metadata->ancestry(metadata->current_snapshot()->id);
   // Going back past a rebuild must be undone.

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "push/lander.h"
 #include "service/testing/attendant.h"
 #include "service/testing/side_work.h"
 #include "service/testing/storm.h"
@@ -37,6 +38,11 @@ class Ordeal {
   virtual void produce() = 0;
   // Part of each worker's turn while the storm rages.
   virtual void meddle(Process& /*process*/) {}
+  // A record to send by HTTP, and its serial. Nothing if the table takes none. Requests overlap only if their
+  // clients differ.
+  virtual std::optional<std::pair<int64_t, nlohmann::json>> compose_request(int32_t /*client*/) {
+    return std::nullopt;
+  }
   // Nothing for a record that is no change of its own.
   [[nodiscard]] virtual std::optional<int64_t> serial_of(const Entry& entry) const = 0;
   [[nodiscard]] virtual bool may_be_rejected(const Entry& entry) const = 0;
@@ -69,6 +75,7 @@ class Ordeal {
 
   Result<bool> retry(ingest::Services services) const;
   void rebuild(Process& process);
+  void send_request(push::Lander& lander);
   void strike();
   void compact_from_outside();
   bool can_resume_from(const iceberg::Snapshot* snapshot);
@@ -76,6 +83,7 @@ class Ordeal {
   void note(Serials& serials, const Log& log, int64_t from, int64_t to) const;
   void go_back(const kafka::Partition& partition, int64_t offset);
   void on_move(const Attendant::Command& command, const ingest::OffsetMove& move);
+  void give_up_retried_letters();
   void roll_back();
   Serials letters();
   size_t check();
@@ -86,10 +94,13 @@ class Ordeal {
   const bool publishes_ = random_.one_in(2);
   const bool retries_early_ = random_.one_in(2);
   const bool rebuilds_ = !loses_logs_ && random_.one_in(2);
+  const bool gets_requests_ = random_.one_in(2);
   ingest::TableOptions mended_;                // It takes the records that the workers reject.
   std::vector<ingest::TableOptions> retried_;  // The same for each table that may have letters.
   Upkeeper::Changes changes_;
   Serials lost_;
+  Serials requested_;  // Nothing reads them again.
+  int32_t requests_under_way_ = 0;
   bool has_lost_history_ = false;
   bool has_unfinished_erasure_ = false;
   SideWork* newest_work_ = nullptr;
