@@ -56,10 +56,12 @@ Result<std::set<LetterId>> those_with_rows(const catalog::Table& table, const st
   return found;
 }
 
-// Whether an earlier table of the same name may have left some of the letters.
-bool has_outlived_a_table(const catalog::Table& letters, const iceberg::TableMetadata& origin) {
+// Whether some letters may be of an earlier log, though the table that gets them has known only one: another
+// table of the same name may have left them, or a route that has been moved.
+bool may_be_of_another_log(const catalog::Table& letters, const iceberg::TableMetadata& origin) {
   const Result<table::Progress> progress = table::read_progress(*letters.metadata);
-  return !progress ||
+  const Result<table::Progress> reader = table::read_progress(origin);
+  return !progress || !reader || reader->restart_sequence > 1 ||
          std::ranges::any_of(progress->sources | std::views::keys, [&](const std::string& source) {
            return source != table::dead_letters_source(origin.uuid);
          });
@@ -155,7 +157,7 @@ class Retrier {
     std::set<LetterId> taken;  // A record that was read twice has two letters, and makes one row.
     if (const auto letters =
             CALVE_TRY(load_if_any(services_.catalog, ingest::dead_letter_table(options_.name)))) {
-      has_foreign_letters_ = has_outlived_a_table(*letters, *settled_.at(options_.name).metadata);
+      has_foreign_letters_ = may_be_of_another_log(*letters, *settled_.at(options_.name).metadata);
       CALVE_TRY(for_each_letter(*letters, [&](const Letter& letter) {
         if (!filter_.admits(letter) || failed_.contains(letter.id) || !taken.insert(letter.id).second)
           return true;

@@ -125,6 +125,30 @@ TEST(Retry, ARoutesLettersGoToTheTablesThatTheyNowName) {
   EXPECT_EQ(world.progress({"lake", "events"}).outcomes(), table::Outcomes({4, 1, 0}));
 }
 
+TEST(Retry, ARoutesLetterFromAnEarlierLogDoesNotReplaceANewerRow) {
+  Simulation world(1);
+  const auto keyed = [](auto& route) { route.usual.keying.mode = upsert::Mode::upsert; };
+  world.kafka.create_topic("events", 1);
+  world.tables = {ingest::testing::route_by("kind", keyed)};
+  for (const char* record : {R"({"kind":"z"})", R"({"other":"a","age":"old"})"})
+    world.kafka.produce({"events", 0}, {.value = record, .key = "k"});
+  Simulation::Process& worker = world.start_alone();
+  ASSERT_TRUE(world.run_until([&] { return world.is_caught_up(); }));
+
+  // Only the route's offsets are set, since the letter's table is made later.
+  world.kill(worker);
+  world.kafka.create_topic("events", 1);
+  must(world.set_offsets(world.tables[0], "earliest"));
+  world.kafka.produce({"events", 0}, {.value = R"({"kind":"a","age":"new"})", .key = "k"});
+  world.start_alone();
+  ASSERT_TRUE(world.run_until([&] { return world.is_caught_up(); }));
+
+  const Retried retried =
+      must(retry_letters(ingest::testing::route_by("other", keyed), {}, world.services(), 16_MiB));
+  EXPECT_TRUE(retried.failures.contains(decode::RejectCode::too_old));
+  EXPECT_EQ(world.rows({"lake", "events_a"}).at(0)["age"], "new");
+}
+
 TEST(Retry, DoesNotMakeADroppedTableAgain) {
   Simulation world(1);
   world.kafka.create_topic("events", 1);

@@ -73,7 +73,7 @@ struct Environment {
   // With it, a writer takes turns with others once records have been pushed to its table.
   control::Control* control = nullptr;
   bool is_draft = false;             // The table is never rolled back, so nothing is kept for that.
-  bool has_foreign_letters = false;  // Retried records may be from before the table, and so of another log.
+  bool has_foreign_letters = false;  // Retried records may be of a log that the table has never read.
 };
 
 }  // namespace calve::upsert
