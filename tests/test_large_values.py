@@ -37,11 +37,12 @@ def test_rows_that_pass_through_one_spare_key_keep_their_own_large_values(mirror
     assert rows == [{"id": 0, "doc": "other"}, {"id": 11, "doc": "first"}, {"id": 12, "doc": "second"}]
 
 
-def test_nor_does_a_row_get_those_of_one_that_had_its_key_before(mirror):
-    (first_delete, [whole]), (delete, insert) = key_change(3, 1, 0), key_change(5, 2, 0)
-    whole.value["after"]["doc"] = "whole"
+@pytest.mark.parametrize("earlier_doc", ["whole", UNAVAILABLE])
+def test_nor_does_a_row_get_those_of_one_that_had_its_key_before(mirror, earlier_doc):
+    (first_delete, [earlier]), (delete, insert) = key_change(3, 1, 0), key_change(5, 2, 0)
+    earlier.value["after"]["doc"] = earlier_doc
     start = [change("c", 1, 1, doc="first"), change("c", 2, 2, doc="second")]
-    rows = mirror(start, [whole, change("d", 4, 0), *insert], first_delete, delete)
+    rows = mirror(start, [earlier, change("d", 4, 0), *insert], first_delete, delete)
     assert rows == [{"id": 0, "doc": "second"}]
 
 
