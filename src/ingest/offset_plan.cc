@@ -44,8 +44,7 @@ Result<table::Position> choose(const OffsetMove& move, const OffsetTarget& targe
           ErrorKind::invalid,
           "the history of main has no offsets in the present topic {}; use --to earliest, latest or a time{}",
           partition.topic,
-          plan.history.sources.empty() ? ". Any rows that it has will stay, so earliest may double them"
-                                       : "");
+          plan.history.sources.empty() ? ". The table's rows stay, so earliest may double them" : "");
     case Kind::current:
       if (move.from && *move.from < bounds.start) return table::Position{bounds.start};
       if (move.from) return plan.progress.position(source_of(partition.topic), partition.index);

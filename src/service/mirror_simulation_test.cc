@@ -15,15 +15,15 @@ class MirrorOrdeal final : public testing::Ordeal {
     database_.has_long_docs = true;
     database_.sends_nulls = random_.one_in(2);
     database_.ids = random_.one_in(2) ? 4 : 20;
-    if (!hashes_docs_)
-      database_.pads_one_in = letter_period_;  // A record that is too large cannot be masked.
+    // A record that is too large cannot be masked.
+    database_.pads_one_in = hashes_docs_ ? 0 : letter_period_;
+    const std::string expectation =
+        fmt::format("expect: [{{sql: n % {} != 0, on_failure: dead_letter}}]", letter_period_);
     is_routed_ = !keeps_history_ && random_.one_in(3);
     begin({"mode: debezium", keeps_history_ ? "history: true" : "", perhaps(2, "key: [id]"),
            perhaps(2, "soft_deletes: true"), hashes_docs_ ? "mask: {doc: hash}" : "",
            filters_ ? "transform: select * from records where n % 7 != 0" : ""},
-          hashes_docs_
-              ? fmt::format("expect: [{{sql: n % {} != 0, on_failure: dead_letter}}]", letter_period_)
-              : "max_record_size: 2KiB");
+          hashes_docs_ ? expectation : "max_record_size: 2KiB");
   }
 
  private:
