@@ -210,6 +210,33 @@ def test_a_letter_of_a_table_lands_once_when_its_route_reads_it_again(calve, top
     assert table.ids() == [0, 1]
 
 
+def test_a_mirror_that_goes_back_alone_is_told_how_to_regain_a_retried_change(calve, topic):
+    def route(**options):
+        return calve.route(topic, by={"field": "kind"}, mode="upsert", **options)
+
+    def retry():
+        calve.call("dlq", "retry", route().name)
+        route(max_record_size="1KiB")
+        return table.ids()
+
+    def go_back(name):
+        said = calve.call("offsets", "set", name, "--to", 0).stderr
+        calve.catch_up()
+        return said
+
+    table = calve.table("shop.events_a")
+    route(max_record_size="1KiB")
+    changes = [(b"k", ""), (b"k", "x" * 2000), (b"j", "")]
+    topic.send(Record({"kind": "a", "id": n, "pad": pad}, key=key) for n, (key, pad) in enumerate(changes))
+    calve.catch_up()
+    assert "earlier change" not in go_back(table.name)
+    assert retry() == [1, 2]
+
+    assert "set the offsets of shop.events too" in go_back(table.name)
+    assert "earlier change" not in go_back("shop.events")
+    assert retry() == [1, 2]
+
+
 def test_a_partition_that_a_new_topic_gets_later_is_decided_anew(calve, kafka):
     topic = kafka.create_topic(2)
     route = calve.route(topic, by={"field": "kind"}, dead_letter_limit="100%")

@@ -9,6 +9,7 @@
 #include "cli/text_table.h"
 #include "ingest/erased.h"
 #include "ingest/ledger.h"
+#include "ingest/route_offsets.h"
 #include "operations/retried_rows.h"
 #include "service/definitions.h"
 #include "service/routes.h"
@@ -177,6 +178,18 @@ std::string effect_of(const ingest::OffsetMove& move, const ingest::OffsetTarget
   return "unchanged";
 }
 
+// A mirror takes each key's earlier changes again, but its route makes no second letter of a later one.
+void warn_of_retried_changes(const Warehouse& warehouse, const ingest::TableOptions& options,
+                             std::span<const ingest::OffsetMove> moves) {
+  if (!options.is_routed || !options.keying.is_mirror() || !ingest::goes_back(moves)) return;
+  const Result<table::Progress> progress = progress_of(warehouse, options.name);
+  if (!progress || !progress->sources.contains(table::retries_source)) return;
+  log::warning(
+      "{}: if it has had a dead letter of its route in the overlap, and the route still rejects that record, "
+      "the key's earlier change wins again. To get such letters back for a retry, set the offsets of {} too",
+      options.name, options.properties.find(ingest::route_property)->second);
+}
+
 }  // namespace
 
 Result<> show_offsets(const service::Overrides& overrides, const OffsetsArguments& arguments) {
@@ -230,7 +243,9 @@ Result<> set_offsets(const service::Overrides& overrides, const OffsetsArguments
   }
   std::set<std::string> new_logs;
   for (const Selected& table : tables) {
-    for (const ingest::OffsetMove& moved : CALVE_TRY(move(table, arguments.dry_run))) {
+    const std::vector<ingest::OffsetMove> moves = CALVE_TRY(move(table, arguments.dry_run));
+    warn_of_retried_changes(warehouse, table.options, moves);
+    for (const ingest::OffsetMove& moved : moves) {
       if (enters_new_log(moved, target)) new_logs.insert(moved.partition.topic);
       fmt::print("{}: {}: {} -> {}: {}\n", table.options.name, moved.partition,
                  moved.from ? std::to_string(*moved.from) : "none", moved.to.next, effect_of(moved, target));
