@@ -232,6 +232,23 @@ def test_a_mirror_is_rebuilt_with_its_deletes(calve, kafka, java, version):
     assert java.misplaced_rows(silver) == []
 
 
+def test_a_rebuild_settles_the_stop_of_a_table_that_was_made_anew(calve, topic):
+    calve.define(topic, "shop.bronze", keep_raw=True)
+    silver = calve.define(topic, "shop.silver")
+    topic.send(numbered(0, 3))
+    calve.catch_up()
+    catalog, schema = open_catalog(calve.warehouse), silver.load().schema()
+    catalog.drop_table(silver.name)
+    catalog.create_table(silver.name, schema)
+    assert "dropped and created again" in calve.catch_up(expect=1).stderr
+
+    calve.call("rebuild", silver.name)
+    topic.send(numbered(3, 4))
+    calve.catch_up()
+    assert silver.ids() == [0, 1, 2, 3]
+    assert "overlap of 4 offsets" in calve.set_offsets(silver, "earliest", "--dry-run")
+
+
 def test_rebuild_changes_nothing_if_bronze_lacks_records_or_the_logic_fails_them(calve, topic):
     silver = calve.define(topic, "shop.silver", transform="select id from records")
     topic.send(numbered(0, 5))
