@@ -5,7 +5,6 @@ from pathlib import Path
 from harness import minio as store
 from harness.kafka import unique
 from harness.trino import Trino
-from harness.waiting import wait_until
 
 
 def delta_catalog(metastore: Path, minio: store.Minio | None = None) -> dict[str, str]:
@@ -32,16 +31,5 @@ def register_delta(trino: Trino, location: str) -> str:
     name, quoted = unique("delta"), location.replace("'", "''")
     trino("create schema if not exists registered")
     trino(f"call system.register_table('registered', '{name}', '{quoted}')")
-    wait_until("Trino's node serves the catalog", lambda: is_served(trino, f"registered.{name}"))
+    trino.wait_until_it_serves(f"registered.{name}")
     return f"registered.{name}"
-
-
-def is_served(trino: Trino, table: str) -> bool:
-    """A new server takes queries some seconds before it knows which node has which catalog."""
-    try:
-        trino(f"select 1 from {table} limit 1")
-    except AssertionError as error:
-        if "No nodes available" not in str(error):
-            raise
-        return False
-    return True

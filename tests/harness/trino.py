@@ -26,8 +26,9 @@ class Trino:
         home, port = installed("CALVE_TRINO"), free_port()
         server = home / "opt/trino-server"
         self.url = f"http://127.0.0.1:{port}"
+        self._connector = catalog["connector.name"]
         (folder / "etc/catalog").mkdir(parents=True)
-        for plugin in (catalog["connector.name"].replace("_", "-"), *more_plugins):
+        for plugin in (self._connector.replace("_", "-"), *more_plugins):
             shutil.copytree(
                 server / "plugin" / plugin,
                 folder / "plugin" / plugin,
@@ -65,8 +66,8 @@ class Trino:
         self._process.wait_until(
             "Trino has started", lambda: "SERVER STARTED" in self._process.stderr, seconds=300
         )
-        # This waits for a node, on behalf of the clients that would not.
-        self("SELECT count(*) FROM system.runtime.nodes GROUP BY state")
+        if self._connector == "tpch":
+            self.wait_until_it_serves("tiny.nation")
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -74,6 +75,10 @@ class Trino:
 
     def kill(self) -> None:
         self._process.kill()
+
+    def wait_until_it_serves(self, table: str) -> None:
+        """For clients that would not wait. It takes a table with rows: `system` is served seconds sooner."""
+        self(f"SELECT 1 FROM {table} LIMIT 1")
 
     def __call__(self, sql: str, session: str = "") -> list[Row]:
         """For some seconds after its start it has no node for a table's rows, and runs no such query."""

@@ -121,6 +121,7 @@ def spark(lake, tmp_path_factory):
 @pytest.fixture(scope="module")
 def trino(lake, tmp_path_factory):
     with Trino(tmp_path_factory.mktemp("trino"), lake.recipes.settings("Trino")) as engine:
+        engine.wait_until_it_serves("shop.clicks")
         yield engine
 
 
