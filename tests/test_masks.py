@@ -2,6 +2,8 @@
 
 import hmac
 import json
+import resource
+from random import Random
 
 import pytest
 
@@ -308,6 +310,21 @@ def test_what_a_route_refuses_is_masked_too(calve, topic, masked):
     assert calve.table("shop.events_a").records() == [{"kind": "a", "email": hashed(EMAIL)}]
     values = [row["value"] for row in route.dead_letters.rows()]
     assert values == [json.dumps({"email": hashed(EMAIL)}).encode(), b""]
+
+
+def test_a_routes_dead_letter_is_hashed_once_however_often_its_commit_is_tried(calve, topic, masked):
+    route = calve.route(topic, by={"field": "kind"}, mask={"email": "hash"})
+    worker = calve.start()
+    topic.send([{"kind": "a"}])
+    calve.wait_for_rows(calve.table("shop.events_a"), 1)
+    resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (1 << 17, resource.RLIM_INFINITY))
+    topic.send([{"email": EMAIL, "noise": Random(1).randbytes(200_000).hex()}])
+    worker.wait_until("a commit has failed", lambda: "too large" in worker.stderr)
+    resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+    worker.wait_until("it has landed", lambda: "went to shop.events_dlq" in worker.stderr)
+    worker.terminate()
+    masked()
+    assert [json.loads(row["value"])["email"] for row in route.dead_letters.rows()] == [hashed(EMAIL)]
 
 
 def test_a_misspelt_field_is_pointed_out(calve, topic):

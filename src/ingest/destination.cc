@@ -15,8 +15,7 @@ Destination::Destination(std::shared_ptr<const TableOptions> options, const Limi
       environment_(environment),
       dead_letters_(options_->name, environment),
       fitter_(*options_, environment) {
-  if (options_->route && options_->route->usual.shaping.mask)
-    letter_masker_.emplace(options_->route->usual, environment);
+  if (is_masked_route(*options_)) letter_masker_.emplace(options_->route->usual, environment);
   if (options_->route) ledger_.emplace(options_->route, environment);
   if (options_->keying.has_index()) {
     keyed_writer_ =
@@ -145,7 +144,12 @@ Result<DeadLetters> Destination::mask_unroutable(const DeadLetters& letters) {
   return safe;
 }
 
-Result<table::Commit> Destination::prepare(Batch& batch, const Marks& marks) {
+Result<std::vector<table::DeadLetterFile>> Destination::write_letters(const DeadLetters& letters) {
+  if (!letter_masker_) return dead_letters_.write(letters);
+  return dead_letters_.write(CALVE_TRY(mask_unroutable(letters)));
+}
+
+Result<table::Commit> Destination::prepare(const Batch& batch, const Marks& marks) {
   // A fetcher follows a re-created topic without a word. If the topic is still the same one now,
   // after the records were read, they are its records.
   const TopicMap topics =
@@ -157,10 +161,9 @@ Result<table::Commit> Destination::prepare(Batch& batch, const Marks& marks) {
                        .dead_letters_drained = dead_letters_.drained(),
                        .marks = marks,
                        .migration = migration_};
-  if (letter_masker_) batch.dead_letters = CALVE_TRY(mask_unroutable(batch.dead_letters));
   if (options_->refining.watches_quality) tally_quality(batch, *options_, environment_.clock, commit);
-  if (!batch.dead_letters.empty()) commit.dead_letters = CALVE_TRY(dead_letters_.write(batch.dead_letters));
-  commit.files.added = std::move(batch.files);
+  if (!batch.dead_letters.empty()) commit.dead_letters = CALVE_TRY(write_letters(batch.dead_letters));
+  commit.files.added = batch.files;
   for (const auto& [partition, advance] : batch.advances) commit.advances.push_back(advance);
   if (ledger_) LedgerKeeper::record(batch, commit);
   for (const std::string& topic : options_->topics) {
@@ -169,7 +172,7 @@ Result<table::Commit> Destination::prepare(Batch& batch, const Marks& marks) {
   return commit;
 }
 
-Result<Destination::Outcome> Destination::commit(Batch& batch, const Marks& marks) {
+Result<Destination::Outcome> Destination::commit(const Batch& batch, const Marks& marks) {
   if (!try_commit_) {
     table::Commit commit = CALVE_TRY(prepare(batch, marks));
     if (keyed_writer_ && keyed_writer_->has_staged()) {

@@ -47,15 +47,17 @@ class Destination {
   // for a route, the tables.
   Result<TableView> fit(const RecordChunk& chunk, size_t begin);
 
-  // After a transient failure, call it again with the same batch before anything else.
-  Result<Outcome> commit(Batch& batch, const Marks& marks);
+  // After a transient failure, call it again with the same batch before anything else. The coordinating
+  // thread goes on reading the batch meanwhile.
+  Result<Outcome> commit(const Batch& batch, const Marks& marks);
 
  private:
   Result<catalog::Table> load_or_create();
   Result<TableView> view_of(const catalog::Table& table);
   Result<std::vector<shape::Shape>> shapes_of_routed_tables();
   Result<DeadLetters> mask_unroutable(const DeadLetters& letters);
-  Result<table::Commit> prepare(Batch& batch, const Marks& marks);
+  Result<std::vector<table::DeadLetterFile>> write_letters(const DeadLetters& letters);
+  Result<table::Commit> prepare(const Batch& batch, const Marks& marks);
 
   std::shared_ptr<const TableOptions> options_;
   Environment environment_;

@@ -12,8 +12,7 @@ Error halt_at(const RecordChunk& chunk, const decode::Reject& reject, const Tabl
   const kafka::Partition& partition = chunk.partition_of(reject.record);
   const int64_t after = chunk.position_after(reject.record).next;
   const std::string place = fmt::format("offset {} of {}", after - 1, partition);
-  const std::string reason =
-      options.route && options.route->usual.shaping.mask ? withheld_reason : reject.reason;
+  const std::string reason = is_masked_route(options) ? withheld_reason : reject.reason;
   const std::string record = fmt::format("{} ({}: {})", place, to_string(reject.code), reason);
   const auto skip_to = [&](const std::string& offset) {
     return remedy(options,

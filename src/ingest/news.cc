@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "base/log.h"
+#include "ingest/route_options.h"
 
 namespace calve::ingest {
 
@@ -22,7 +23,7 @@ void log_commit(const TableOptions& options, const Batch& batch) {
   if (batch.dead_letters.empty()) return;
   log::warning("{}: {} went to {}; the first: {}", options.name,
                format_count(outcomes.dead_letters, "bad record"), dead_letter_table(options.name),
-               batch.dead_letters.rejects().front().reason);
+               is_masked_route(options) ? withheld_reason : batch.dead_letters.rejects().front().reason);
 }
 
 void log_new_alerts(const TableOptions& options, std::span<const refine::Alert> before,

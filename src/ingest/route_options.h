@@ -68,6 +68,10 @@ struct RouteOptions {
 // Stands for why a route has refused a record, where that could quote what its tables mask.
 constexpr const char* withheld_reason = "the reason is not kept, as it may quote a masked field";
 
+[[nodiscard]] inline bool is_masked_route(const TableOptions& options) {
+  return options.route && options.route->usual.shaping.mask;
+}
+
 // The own table of a route that has a rule.
 TableOptions ledger_options(const std::shared_ptr<const RouteOptions>& route);
 

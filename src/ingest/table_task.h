@@ -142,8 +142,8 @@ class TableTask {
   // These last from a successful open to the next start_over().
   std::shared_ptr<Destination> destination_;
   std::unique_ptr<Intake> pipeline_;
-  std::shared_ptr<Batch> batch_;       // Being committed, or in doubt.
-  std::optional<Error> interruption_;  // Reading has ended; what is in hand is committed first.
+  std::shared_ptr<const Batch> batch_;  // Being committed, or in doubt.
+  std::optional<Error> interruption_;   // Reading has ended; what is in hand is committed first.
 
   bool is_calling_ = false;
   Duration refresh_after_{};
